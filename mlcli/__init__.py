@@ -1,0 +1,1 @@
+"""A command-line machine-learning workbench."""

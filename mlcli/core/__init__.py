@@ -1,0 +1,1 @@
+"""The algorithms and metrics: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Second-order histogram boosting."""

@@ -1,0 +1,66 @@
+"""The contract of every learner. A learner is its settings; fitting returns a separate, frozen value."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.matrix import Layout, Matrix, Target
+from mlcli.document import Block
+from mlcli.stored import Stored
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a learner wants of its matrix. Default features follow from this, and equal needs share one matrix."""
+
+    scaled: bool = False  # numbers centred and scaled
+    gaps: bool = False  # NaN may stay in the dense block
+    categories: Literal["onehot", "codes"] = "onehot"  # with "onehot" the codes block is empty
+    # Takes a sparse block, for text and for large one-hot expansions. Otherwise text becomes a few dense columns.
+    sparse: bool = False
+    words: Literal["tfidf", "counts"] = "tfidf"
+
+
+@dataclass(frozen=True)
+class Search:
+    """The range in which `tune` looks for a parameter: `alpha: Annotated[float, Search(1e-4, 10, log=True)]`."""
+
+    low: float = 0.0
+    high: float = 0.0
+    log: bool = False
+    choices: tuple[object, ...] = ()
+
+
+class Fitted(Stored, ABC):
+    """What a fit learned, as a frozen dataclass of arrays."""
+
+    @abstractmethod
+    def predict(self, matrix: Matrix) -> Array:
+        """Float64: a number a row for regression; rows x classes probabilities; rows x outputs without a target."""
+
+    def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
+        """What `explain` shows, in the user's units. `labels` names the classes."""
+        return []
+
+
+class Learner(BaseModel, ABC):
+    """Fields are the parameters: one declaration serves `-p`, YAML, `mlcli models`, `tune` and the docs.
+
+    The docstring of a subclass tells users what the learner is for.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+    tasks: ClassVar[tuple[str, ...]] = ("classification", "regression")
+
+    @property
+    @abstractmethod
+    def needs(self) -> Needs: ...
+
+    @abstractmethod
+    def fit(self, matrix: Matrix, target: Target, context: Context) -> Fitted:
+        """Learn from these rows. Learners without a target get zeros, for the sake of the weights."""

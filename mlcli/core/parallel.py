@@ -1,0 +1,85 @@
+"""One pool of threads for kernels and NumPy, which both release the GIL. Results never depend on its size."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
+from functools import cache
+from itertools import count
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_threads: ContextVar[int] = ContextVar("threads", default=CORES)
+
+
+def threads() -> int:
+    """How many threads the calling code may use."""
+    return _threads.get()
+
+
+@contextmanager
+def limited_to(jobs: int | None) -> Iterator[None]:
+    """Apply `--jobs`. BLAS gets one thread: its own would fight the pool, and change sums in their last digits."""
+    token = _threads.set(min(jobs or threads(), CORES))
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _threads.reset(token)
+
+
+def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`function` of every item, in order. The caller works too, and nested calls share out the threads."""
+    todo = list(items)
+    workers = min(threads(), len(todo))
+    if workers <= 1:
+        return [function(item) for item in todo]
+    results: list[Any] = [None] * len(todo)
+    tickets, failed, inner = count(), threading.Event(), threads() // workers
+
+    def work() -> None:
+        _threads.set(inner)
+        try:
+            while not failed.is_set() and (index := next(tickets)) < len(todo):
+                results[index] = function(todo[index])
+        except BaseException:
+            failed.set()
+            raise
+
+    helpers = [_pool().submit(copy_context().run, work) for _ in range(workers - 1)]
+    copy_context().run(work)
+    for helper in helpers:
+        if not helper.cancel():  # a helper that never started has nothing left to do
+            helper.result()
+    return results
+
+
+def over_rows(function: Callable[[slice], Result], rows: int, block: int = 16384) -> list[Result]:
+    """`function` of each block of rows. The blocks are fixed, so sums over them are the same on any machine."""
+    return each(function, (slice(start, min(start + block, rows)) for start in range(0, max(rows, 1), block)))
+
+
+@cache
+def _pool() -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(CORES, "mlcli")
+
+
+@cache
+def _blas() -> Any:
+    import numpy  # noqa: F401  (the controller finds only libraries that are loaded)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+with suppress(AttributeError):  # Windows has no fork
+    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -1,0 +1,70 @@
+"""Numbers to small bin codes, so that a tree finds splits from histograms instead of sorting."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlcli.core import parallel
+from mlcli.core.arrays import Array
+from mlcli.core.kernel import kernel
+
+GAP = 0  # the bin of NaN; values take the bins from 1
+
+
+@dataclass(frozen=True)
+class Bins:
+    """A value of feature j is in a bin up to b exactly when it is at most `edges[j, b]`."""
+
+    edges: Array  # features x bins; -inf for the gap bin, and +inf from a feature's last bin on
+    counts: Array  # bins that each feature uses, the gap bin included
+
+    def apply(self, columns: Array) -> Array:
+        """The bin of every value. `columns` and the result are features x rows."""
+        binned = np.empty(columns.shape, np.min_scalar_type(self.edges.shape[1] - 1))
+
+        def bin_features(features: slice) -> None:
+            _search(np.ascontiguousarray(columns[features]), self.edges[features], binned[features])
+
+        parallel.over_rows(bin_features, len(columns), max(1, 200_000 // max(columns.shape[1], 1)))
+        return binned
+
+
+def find_bins(columns: Array, most: int = 256, sample: int = 100_000) -> Bins:
+    """At most `most` bins for each feature, from about `sample` rows. Few distinct values get a bin each."""
+    step = max(1, columns.shape[1] // sample) | 1  # odd, so that alternating rows are all seen
+    cuts = [_cuts(column[::step], most - 1) for column in columns]
+    counts = np.array([len(cut) + 2 for cut in cuts], np.int64)
+    edges = np.full((len(cuts), 1 << int(counts.max(initial=2) - 1).bit_length()), np.inf)  # halves evenly in _search
+    edges[:, GAP] = -np.inf
+    for row, cut in zip(edges, cuts):
+        row[1 : len(cut) + 1] = cut
+    return Bins(edges, counts)
+
+
+def _cuts(column: Array, bins: int) -> Array:
+    """Midpoints between neighbouring values that part them into bins of about equal count."""
+    ordered = np.sort(column)
+    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    last = np.flatnonzero(ordered[1:] != ordered[:-1])  # the last place of each value but the largest
+    if len(last) >= bins:
+        # A frequent value fills one bin only, and leaves the others to the rarer values.
+        mass = np.cumsum(np.minimum(np.diff(last, prepend=-1, append=len(ordered) - 1), len(ordered) / bins))
+        part = (mass * (bins / mass[-1]) - 1e-9).astype(np.int64)
+        last = last[part[1:] != part[:-1]]
+    below, above = ordered[last], ordered[last + 1]
+    middle = below / 2 + above / 2
+    return np.where(middle < above, middle, below)
+
+
+@kernel
+def _search(columns: Array, edges: Array, binned: Array) -> None:
+    """Binary search without branches. NaN exceeds no edge, so it stays in the gap bin."""
+    for feature in range(len(columns)):
+        edge = edges[feature]
+        for row in range(columns.shape[1]):
+            value = columns[feature, row]
+            found, step = np.uint64(0), np.uint64(len(edge) >> 1)
+            while step:
+                found += step * np.uint64(value > edge[found + step - np.uint64(1)])
+                step >>= np.uint64(1)
+            binned[feature, row] = found

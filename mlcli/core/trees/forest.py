@@ -1,0 +1,104 @@
+"""Binary trees as flat arrays, and the one walk that predicts with them."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcli.core import parallel
+from mlcli.core.arrays import Array
+from mlcli.core.kernel import kernel
+from mlcli.core.learner import Fitted
+from mlcli.core.matrix import Matrix
+from mlcli.stored import Stored, require
+
+LANES = 8  # rows that walk a tree side by side, so that the processor overlaps their waits for memory
+BLOCK = 512  # rows that visit every tree before the next rows do, so that they stay in the cache
+
+
+class Nodes(NamedTuple):
+    roots: Array
+    feature: Array
+    threshold: Array
+    gap_right: Array
+    left: Array
+    value: Array
+
+
+@dataclass(frozen=True)
+class Forest(Stored):
+    """Trees whose leaf values add up. Children follow their parent, and the right child follows the left."""
+
+    roots: Array  # int32, the first node of each tree
+    feature: Array  # int32, the column that a node tests; 0 at a leaf
+    threshold: Array  # float64, greater values go right; +inf at a leaf
+    gap_right: Array  # bool, whether NaN goes right; False at a leaf
+    left: Array  # int32, the left child; a leaf is its own, so a walk may overrun it
+    value: Array  # float32 or float64, nodes x outputs; only the leaves' values are read
+    cover: Array  # float32, the training weight that reached each node
+
+    def __post_init__(self) -> None:
+        size = len(self.left)
+        typed = {np.int32: (self.feature, self.left), np.float64: (self.threshold,), np.bool_: (self.gap_right,)}
+        require(all(a.shape == (size,) and a.dtype == kind for kind, arrays in typed.items() for a in arrays), "trees")
+        require(self.value.ndim == 2 and self.value.dtype.kind == "f" and len(self.value) == size, "leaf values")
+        require(self.roots.dtype == np.int32 and ((self.roots >= 0) & (self.roots < size)).all(), "tree roots")
+        own = np.arange(size, dtype=np.int32)
+        stays = (self.left == own) & (self.threshold == np.inf) & ~self.gap_right
+        require((stays | ((self.left > own) & (self.left < size - 1))).all(), "tree nodes")
+        require(self.feature.min(initial=0) >= 0 and self.cover.shape == (size,), "tree features")
+
+    def predict(self, columns: Array) -> Array:
+        """The sum of each row's leaf values, rows x outputs. `columns` is features x rows."""
+        require(self.feature.max(initial=0) < max(len(columns), 1), "tree features")
+        nodes = Nodes(self.roots, self.feature, self.threshold, self.gap_right, self.left, self.value)
+        totals = np.zeros((columns.shape[1], self.value.shape[1]))
+
+        def walk(rows: slice) -> None:
+            count = rows.stop - rows.start
+            values = np.zeros((-(-count // LANES) * LANES, max(len(columns), 1)))
+            values[:count, : len(columns)] = columns[:, rows].T
+            _walk(nodes, values, np.empty(LANES, np.uint32), totals[rows])
+
+        parallel.over_rows(walk, len(totals), 4 * BLOCK)
+        return totals
+
+
+class TreeModel(Fitted):
+    """A fit whose score is a constant plus the sum of a forest, so that exact attributions can be read from it."""
+
+    forest: Forest
+
+    @abstractmethod
+    def columns(self, matrix: Matrix) -> Array:
+        """What the trees test: float64, columns x rows."""
+
+    @abstractmethod
+    def origins(self) -> tuple[tuple[int, ...], ...]:
+        """For each of those columns, the indices of the matrix features that it was made from."""
+
+    @abstractmethod
+    def finish(self, totals: Array) -> Array:
+        """The prediction, from the forest's sums."""
+
+
+@kernel
+def _walk(nodes: Nodes, values: Array, at: Array, totals: Array) -> None:
+    for start in range(0, len(totals), BLOCK):
+        for root in nodes.roots:
+            for first in range(start, min(start + BLOCK, len(totals)), LANES):
+                for lane in range(LANES):
+                    at[lane] = root
+                moved = True
+                while moved:
+                    moved = False
+                    for lane in range(LANES):
+                        node = at[lane]
+                        value = values[np.uint64(first + lane), np.uint32(nodes.feature[node])]
+                        right = (value > nodes.threshold[node]) | ((value != value) & nodes.gap_right[node])
+                        at[lane] = nodes.left[node] + right
+                        moved |= at[lane] != node
+                for lane in range(min(LANES, len(totals) - first)):
+                    for output in range(totals.shape[1]):
+                        totals[np.uint64(first + lane), output] += nodes.value[at[lane], output]

@@ -1,0 +1,95 @@
+"""A trained model: what to read, a weighted list of feature steps with their learner, and how to decide."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mlcli.core import parallel
+from mlcli.core.arrays import Array
+from mlcli.core.learner import Fitted
+from mlcli.features.pipeline import Pipeline
+from mlcli.stored import Stored, require
+from mlcli.tables.table import ColumnSpec, Table
+
+
+@dataclass(frozen=True)
+class Member(Stored):
+    """One fit. Cross-validation leaves one for each fold of each learner in a blend."""
+
+    name: str  # the learner; members of one name differ only in their rows
+    pipeline: int  # an index into the model's pipelines, which members with equal needs share
+    fitted: Fitted
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Record(Stored):
+    """How the model came about. Nothing here changes a prediction."""
+
+    data: str  # the training file's name
+    rows: int
+    params: dict[str, Any]
+    validation: str  # in words: "5-fold cross-validation"
+    metrics: dict[str, dict[str, Any]]  # as in train's JSON
+    version: str
+
+
+@dataclass(frozen=True)
+class Model(Stored):
+    task: str  # classification, regression, clustering or projection
+    name: str  # as given to --model
+    features: tuple[ColumnSpec, ...]
+    identifiers: tuple[str, ...]  # kept in predictions by default
+    target: ColumnSpec | None  # for classification a category, whose levels are the labels, sorted
+    pipelines: tuple[Pipeline, ...]
+    members: tuple[Member, ...]  # their weights add up to 1
+    baseline: Array  # the training class shares, or the mean
+    record: Record
+    positive: int | None = None  # of two classes
+    weight: str | None = None  # the column that weighted training, and weights `evaluate` where present
+    group: str | None = None  # likewise, the column whose groups intervals resample
+    sharpness: float = 1.0  # calibration: probabilities are raised to this power and normalised
+    leaning: Array | None = None  # the decision is the class with the highest probability x leaning
+    # Stored values that serve one feature each, such as prediction intervals or drift, by name.
+    extras: dict[str, Stored] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require(self.members and all(0 <= m.pipeline < len(self.pipelines) for m in self.members), "members")
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.target.levels if self.target else ()
+
+    def predict(self, table: Table) -> Array:
+        """The blend of the members' predictions: see `Fitted.predict`."""
+
+        def predict_with(index: int) -> Any:
+            matrix = self.pipelines[index].transform(table)
+            return sum(m.weight * m.fitted.predict(matrix) for m in self.members if m.pipeline == index)
+
+        blend = np.asarray(sum(parallel.each(predict_with, range(len(self.pipelines)))))
+        return sharpen(blend, self.sharpness)
+
+    def decide(self, probabilities: Array, threshold: float | None = None) -> Array:
+        """The class code of each row. `threshold` applies to two classes and overrides the stored leaning."""
+        leaning = self.leaning if threshold is None else threshold_leaning(threshold, self.positive or 0)
+        return decide(probabilities, leaning)
+
+
+def sharpen(probabilities: Array, sharpness: float) -> Array:
+    if sharpness == 1.0:
+        return probabilities
+    raised = probabilities**sharpness
+    return raised / raised.sum(axis=1, keepdims=True)
+
+
+def threshold_leaning(threshold: float, positive: int) -> Array:
+    """The leaning that picks the positive class once its probability reaches `threshold`."""
+    leaning = np.full(2, threshold * (1 - 1e-12))  # a tie goes to the positive class
+    leaning[positive] = 1 - threshold
+    return leaning
+
+
+def decide(probabilities: Array, leaning: Array | None) -> Array:
+    return (probabilities if leaning is None else probabilities * leaning).argmax(axis=1).astype(np.int32)

@@ -1,0 +1,1 @@
+"""One function a result, laying it out as document blocks."""

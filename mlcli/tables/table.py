@@ -1,0 +1,81 @@
+"""A table of typed columns, as the reader gives it and the features take it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.errors import MlcliError, did_you_mean
+from mlcli.settings.groups import ColumnType
+from mlcli.stored import Stored
+
+GAP = -1
+UNSEEN = -2
+
+
+@dataclass(frozen=True)
+class ColumnSpec(Stored):
+    """What training decided about a column. A model stores it, and new files are read by it."""
+
+    name: str
+    type: ColumnType
+    levels: tuple[str, ...] = ()  # of a category, sorted, each as first spelled
+    spelling: str = ""  # the decimal mark or date format, which settles a new file that alone is ambiguous
+    filled: float = 1.0  # the share of training rows that had a value
+
+
+@dataclass(frozen=True)
+class Column:
+    """Numbers are float64, and dates float64 seconds since 1970, with NaN for a gap.
+
+    Categories, text and identifiers are int32 codes into `labels`, or GAP. A category's labels are its spec's
+    levels; read by a stored spec, a level that training never saw is UNSEEN.
+    """
+
+    spec: ColumnSpec
+    values: Array
+    labels: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def type(self) -> ColumnType:
+        return self.spec.type
+
+    def gaps(self) -> Array:
+        return np.isnan(self.values) if self.type in ("number", "date") else self.values == GAP
+
+    def take(self, rows: Array | slice) -> Self:
+        return replace(self, values=self.values[rows])
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # for messages: the file's name, "standard input" or "the DataFrame"
+    columns: dict[str, Column]
+    lines: Array  # the line of the file on which each row starts, counted from 1
+    # Cells as typed, as pyarrow string arrays, of the columns that the caller asked to keep.
+    cells: dict[str, object] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self.columns:
+            raise MlcliError(f'{self.name} has no column "{name}".{did_you_mean(name, self.columns)}')
+        return self.columns[name]
+
+    @property
+    def specs(self) -> tuple[ColumnSpec, ...]:
+        return tuple(column.spec for column in self.columns.values())
+
+    def select(self, names: list[str] | tuple[str, ...]) -> Self:
+        return replace(self, columns={name: self[name] for name in names})
+
+    def take(self, rows: Array | slice) -> Self:
+        """Some rows, without the kept cells."""
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[rows], cells={})

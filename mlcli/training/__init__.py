@@ -1,0 +1,1 @@
+"""Fitting features and learners on folds: validation, blending and search."""

@@ -1,0 +1,1 @@
+"""What each command does. Workflows take settings, return data and print nothing."""
