@@ -1,0 +1,156 @@
+"""Prediction intervals by normalised conformal prediction.
+
+A cheap model of the residuals' spread says where the model is less sure. Each held-out residual is divided by a
+spread that was fitted without it, and a quantile of those ratios turns a new row's spread into bounds.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.errors import MlcliError, counted
+from mlcli.stored import Stored, require
+from mlcli.tables.table import Table
+
+if TYPE_CHECKING:
+    from mlcli.model.model import Model
+
+MOST_ROWS = 30_000  # coverage is then known to within 0.2%
+MOST_COLUMNS = 32
+MOST_LEVELS = 100
+MOST_FACTORS = 4
+KEPT_RATIOS = 2_000
+EVIDENCE = 3.0  # standard errors by which a signal must beat chance; the best of many is taken, so two would not do
+
+
+@dataclass(frozen=True)
+class Factor(Stored):
+    """How one signal multiplies the root of the spread."""
+
+    column: str | None  # None is the prediction itself
+    knots: Array | None  # of a number, between which the multiplier is interpolated; None for a category
+    multipliers: Array  # for a gap or an unseen level, and then for each knot or level
+
+    def at(self, values: Array) -> Array:
+        if self.knots is None:
+            return self.multipliers[np.maximum(values + 1, 0)]
+        return np.where(np.isnan(values), self.multipliers[0], np.interp(values, self.knots, self.multipliers[1:]))
+
+
+@dataclass(frozen=True)
+class Intervals(Stored):
+    spreads: tuple[tuple[Factor, ...], ...]  # one fitted on each half of the held-out rows
+    ratios: Array  # evenly spaced order statistics of residual / spread, up to the largest
+    rows: int  # how many ratios there were
+    never_negative: bool
+
+    def __post_init__(self) -> None:
+        require(self.spreads and 0 < len(self.ratios) <= self.rows, "intervals")
+
+
+def fit_intervals(table: Table, truth: Array, predictions: Array, context: Context) -> Stored:
+    """From held-out rows. `table` holds only columns that the model reads."""
+    random = context.random()
+    rows = np.sort(random.choice(len(truth), min(len(truth), MOST_ROWS), replace=False))
+    residuals = np.abs(truth[rows] - predictions[rows])
+    usable = [
+        column
+        for column in table.columns.values()
+        if column.type in ("number", "date") or (column.type == "category" and len(column.labels) <= MOST_LEVELS)
+    ]
+    signals: dict[str | None, Array] = {None: predictions[rows]}
+    signals |= {column.name: column.values[rows] for column in usable[:MOST_COLUMNS]}
+    levels = {column.name: len(column.labels) for column in usable if column.type == "category"}
+    binned = [_bin(name, values, levels.get(name or "")) for name, values in signals.items()]
+
+    units = np.arange(len(rows)) if context.groups is None else np.unique(context.groups[rows], return_inverse=True)[1]
+    half = random.permutation(int(units.max()) + 1)[units] % 2 == 0
+    spreads, ratios = [], np.empty(len(rows))
+    for part in (half, ~half):
+        factors = _fit_spread([(blank, bins[part]) for blank, bins in binned], signals, part, residuals[part])
+        ratios[~part] = residuals[~part] / _root_spread(factors, signals)[~part] ** 2
+        spreads.append(factors)
+    kept = min(len(rows), KEPT_RATIOS)
+    places = -(-np.arange(1, kept + 1) * len(rows) // kept) - 1
+    return Intervals(tuple(spreads), np.sort(ratios)[places], len(rows), bool(truth.min() >= 0))
+
+
+def bounds(model: "Model", table: Table, predictions: Array, level: float) -> tuple[Array, Array]:
+    """Lower and upper bounds that hold the true value for a share `level` of rows like the training rows."""
+    intervals = check_level(model, level)
+    rank = math.ceil((intervals.rows + 1) * level - 1e-9)
+    ratio = intervals.ratios[max(-(-rank * len(intervals.ratios) // intervals.rows) - 1, 0)]
+    signals: dict[str | None, Array] = {None: predictions}
+    signals |= {f.column: table[f.column].values for spread in intervals.spreads for f in spread if f.column}
+    reach = ratio * np.mean([_root_spread(factors, signals) for factors in intervals.spreads], axis=0) ** 2
+    floor = np.minimum(predictions, 0) if intervals.never_negative else -np.inf
+    return np.maximum(predictions - reach, floor), predictions + reach
+
+
+def check_level(model: "Model", level: float) -> Intervals:
+    """The model's intervals, if it can promise this level."""
+    if model.task != "regression":
+        raise MlcliError(f"--interval bounds a predicted number, and this is a {model.task} model. Leave it out.")
+    intervals = model.extras.get("intervals")
+    if not isinstance(intervals, Intervals):
+        raise MlcliError(
+            "--interval needs the errors on held-out rows, and this model was not validated. "
+            "Train it again without --no-validate."
+        )
+    highest = intervals.rows / (intervals.rows + 1)
+    if level > highest + 1e-12:
+        raise MlcliError(
+            f"--interval {level:g} is more than {counted(intervals.rows, 'held-out row')} can promise. "
+            f"Ask for at most {math.floor(highest * 1e5) / 1e5:g}, or validate on more rows."
+        )
+    return intervals
+
+
+def _bin(name: str | None, values: Array, levels: int | None) -> tuple[Factor, Array]:
+    """A factor that changes nothing yet, and each row's place in its multipliers: its level, or its nearest knot."""
+    if levels is not None:
+        return Factor(name, None, np.ones(levels + 1)), np.maximum(values + 1, 0)
+    gaps = np.isnan(values)
+    ordered = np.sort(values[~gaps]) if not gaps.all() else np.zeros(1)
+    count = min(max(len(ordered) // 100, 3), 12)
+    # Knots crowd towards both ends, where the spread changes fastest.
+    knots = ordered[(len(ordered) * np.sin((np.arange(count) + 0.5) * np.pi / 2 / count) ** 2).astype(int)]
+    knots = knots[np.append(True, knots[1:] > knots[:-1])]
+    bins = np.ones(len(values), np.uint8)
+    for middle in knots[1:] / 2 + knots[:-1] / 2:
+        bins += values > middle
+    bins[gaps] = 0
+    return Factor(name, knots, np.ones(len(knots) + 1)), bins
+
+
+def _fit_spread(
+    binned: list[tuple[Factor, Array]], signals: dict[str | None, Array], part: Array, residuals: Array
+) -> tuple[Factor, ...]:
+    """Greedily, the factors that best explain the residuals' roots. Roots keep a few wild rows from deciding."""
+    left = np.sqrt(residuals)
+    factors: list[Factor] = []
+    counts = [np.bincount(bins, minlength=len(blank.multipliers)) for blank, bins in binned]
+    while len(factors) < MOST_FACTORS and left.any():
+        excess = left / left.mean() - 1
+        noise = excess.var() + 1e-12
+        sums = [np.bincount(bins, excess, len(count)) for (_, bins), count in zip(binned, counts)]
+        # Without any effect, `explained` follows a chi-squared law with `freedom` degrees.
+        explained = np.array([(total**2 / np.maximum(count, 1)).sum() for total, count in zip(sums, counts)]) / noise
+        freedom = np.array([max(np.count_nonzero(count) - 1, 1) for count in counts])
+        evidence = (explained - freedom) / np.sqrt(2 * freedom)
+        best = int(evidence.argmax())
+        if evidence[best] < EVIDENCE:
+            break
+        prior_rows = max(len(left) / (explained[best] - freedom[best]), 5.0)  # empirical Bayes shrinkage towards 1
+        blank = binned[best][0]
+        factors.append(Factor(blank.column, blank.knots, 1 + sums[best] / (counts[best] + prior_rows)))
+        left = left / factors[-1].at(signals[blank.column][part])
+    return tuple(factors)
+
+
+def _root_spread(factors: tuple[Factor, ...], signals: dict[str | None, Array]) -> Array:
+    return math.prod((factor.at(signals[factor.column]) for factor in factors), start=np.ones(len(signals[None])))

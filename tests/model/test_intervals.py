@@ -1,0 +1,75 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from mlcli.core.context import Context
+from mlcli.errors import MlcliError
+from mlcli.model.intervals import bounds, fit_intervals
+from mlcli.tables.table import UNSEEN, Column, ColumnSpec, Table
+
+
+def draw(rows, seed):
+    """Errors that grow with the prediction, and are four times as large in one shop."""
+    random = np.random.default_rng(seed)
+    size, shop = random.uniform(1, 10, rows), random.integers(3, size=rows, dtype=np.int32)
+    columns = {
+        "shop": Column(ColumnSpec("shop", "category", ("a", "b", "c")), shop, ("a", "b", "c")),
+        "noise": Column(ColumnSpec("noise", "number"), np.where(random.random(rows) < 0.1, np.nan, size[::-1])),
+        "blank": Column(ColumnSpec("blank", "number"), np.full(rows, np.nan)),
+    }
+    truth = size + size * np.where(shop == 2, 4, 1) * random.standard_t(5, rows)
+    return Table("rows", columns, np.arange(rows)), truth, size
+
+
+def model_of(table, truth, predictions, context=Context()):  # noqa: B008
+    return SimpleNamespace(task="regression", extras={"intervals": fit_intervals(table, truth, predictions, context)})
+
+
+@pytest.mark.parametrize(("rows", "level"), [(40, 0.9), (300, 0.9), (300, 0.5), (5000, 0.99)])
+def test_coverage_is_the_level_asked_for(rows, level):
+    table, truth, predictions = draw(20_000, 1000)
+    covered = []
+    for seed in range(40):
+        lower, upper = bounds(model_of(*draw(rows, seed)), table, predictions, level)
+        covered.append(np.mean((lower <= truth) & (truth <= upper)))
+    assert np.mean(covered) == pytest.approx(level, abs=0.7 * np.sqrt(level * (1 - level) / rows) + 0.002)
+
+
+def test_bounds_widen_where_errors_are_large():
+    table, truth, predictions = draw(20_000, 1)
+    lower, upper = bounds(model_of(*draw(50_000, 0)), table, predictions, 0.9)
+    covered, shop = (lower <= truth) & (truth <= upper), table["shop"].values
+    for part in (shop == 2, shop == 0, predictions < 3, predictions > 8):
+        assert covered[part].mean() == pytest.approx(0.9, abs=0.02)
+
+
+def test_gaps_and_unseen_levels_get_bounds():
+    table, _, predictions = draw(10, 1)
+    table["shop"].values[:] = UNSEEN
+    lower, upper = bounds(model_of(*draw(2000, 0)), table, predictions, 0.9)
+    assert (lower < predictions).all() and (predictions < upper).all()
+
+
+def test_a_perfect_fit_has_no_width_and_one_group_is_enough():
+    table, _, predictions = draw(50, 0)
+    model = model_of(table, predictions, predictions, Context(groups=np.zeros(50, int)))
+    np.testing.assert_array_equal(bounds(model, table, predictions, 0.9), [predictions, predictions])
+
+
+def test_a_target_that_was_never_negative_has_no_negative_bound():
+    table, truth, predictions = draw(500, 0)
+    assert bounds(model_of(table, truth, predictions), table, predictions, 0.9)[0].min() < 0
+    assert bounds(model_of(table, abs(truth), predictions), table, predictions, 0.9)[0].min() == 0
+
+
+def test_refusals():
+    table, truth, predictions = draw(9, 0)
+    model = model_of(table, truth, predictions)
+    bounds(model, table, predictions, 0.9)
+    with pytest.raises(MlcliError, match=r"9 held-out rows can promise. Ask for at most 0.9,"):
+        bounds(model, table, predictions, 0.95)
+    with pytest.raises(MlcliError, match="without --no-validate"):
+        bounds(SimpleNamespace(task="regression", extras={}), table, predictions, 0.9)
+    with pytest.raises(MlcliError, match="classification model"):
+        bounds(SimpleNamespace(task="classification", extras={}), table, predictions, 0.9)
