@@ -1,0 +1,124 @@
+"""Early stopping, for one fit or for all folds in step, without flattering the held-out score."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlcli.core import parallel, splits
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.learner import Fitted, Learner
+from mlcli.core.matrix import Matrix, Target
+from mlcli.feedback import progress
+
+
+class Run(ABC):
+    """A fit in progress, which predicts some watched rows as it goes but never sees their target."""
+
+    patience = 4  # steps without a gain before stopping
+
+    @abstractmethod
+    def advance(self) -> bool:
+        """Take one step, short enough for Ctrl-C and deadlines. False once there are no more to take."""
+
+    @abstractmethod
+    def watched(self) -> Array:
+        """The present predictions for the watched rows."""
+
+    @abstractmethod
+    def checkpoint(self) -> Any:
+        """What `fitted` needs in order to return to this moment."""
+
+    @abstractmethod
+    def fitted(self, checkpoint: Any, losses: Array) -> Fitted:
+        """`losses` is the held-out loss after each step, kept for `explain`."""
+
+    def absorb(self, checkpoint: Any, watched: Target, context: Context) -> Any:
+        """Go on from a checkpoint for a little while on the watched rows too. Gives the new checkpoint."""
+        return checkpoint
+
+
+class Iterative(Learner):
+    """A learner that improves step by step, and is stopped where held-out loss is least."""
+
+    @property
+    def stops_early(self) -> bool:
+        return True
+
+    @abstractmethod
+    def start(self, matrix: Matrix, target: Target, watched: Matrix, context: Context) -> Run: ...
+
+    def fit(self, matrix: Matrix, target: Target, context: Context) -> Fitted:
+        """Find the number of steps on a holdout, then take that many on all rows."""
+        inner = splits.holdout(target, 0.2, context) if self.stops_early else []
+        if not inner:
+            return self.fit_steps(matrix, target, context, None if not self.stops_early else 4, np.empty(0))
+        train, test = inner[0]
+        search = context.share(0.45)
+        run = self.start(matrix.take(train), target.take(train), matrix.take(test), search.take(train))
+        stop = stop_together([run], [Panel(0, np.arange(len(test)), target.take(test))], search)
+        return self.fit_steps(matrix, target, context, round(stop.steps * 1.1), stop.losses)
+
+    def fit_steps(self, matrix: Matrix, target: Target, context: Context, steps: int | None, losses: Array) -> Fitted:
+        run, taken = self.start(matrix, target, matrix.take(slice(0)), context), 1
+        while run.advance() and taken != steps and context.seconds_left() > 0:
+            taken += 1
+        return run.fitted(run.checkpoint(), losses)
+
+
+class Panel(NamedTuple):
+    """Held-out rows that are scored together: some or all of those that one run watches."""
+
+    run: int
+    rows: Array
+    target: Target
+
+
+@dataclass(frozen=True)
+class Stop:
+    steps: int  # where the loss over all panels was least
+    checkpoints: list[Any]  # of each run at that step
+    losses: Array
+    predictions: list[Array]  # of each panel, at the step that the other panels chose
+
+
+def row_losses(target: Target, predictions: Array) -> Array:
+    """Log-loss or squared error."""
+    if target.classes:
+        return -np.log(np.maximum(predictions[np.arange(len(target)), target.values], 1e-7))
+    return (predictions - target.values) ** 2
+
+
+def stop_together(runs: Sequence[Run], panels: Sequence[Panel], context: Context, tolerance: float = 0.0) -> Stop:
+    """Advance every run until the loss over all panels has stopped falling, or the deadline nears."""
+    weights = [panel.target.row_weights() for panel in panels]
+    total_weight = sum(weight.sum() for weight in weights)
+    best_elsewhere = np.full(len(panels), np.inf)
+    stop = Stop(0, [], np.empty(0), [np.empty(0)] * len(panels))
+    history: list[float] = []
+    while True:
+        began = time.monotonic()
+        more, watched = zip(*parallel.each(lambda run: (run.advance(), run.watched()), runs))
+        predictions = [watched[panel.run][panel.rows] for panel in panels]
+        losses = np.array([w @ row_losses(p.target, made) for p, made, w in zip(panels, predictions, weights)])
+        losses = np.nan_to_num(losses, nan=1e300)
+        history.append(float(losses.sum() / total_weight))
+        if not stop.steps or history[-1] < history[stop.steps - 1]:
+            stop = replace(stop, steps=len(history), checkpoints=[run.checkpoint() for run in runs])
+        elsewhere = losses.sum() - losses
+        for index in np.flatnonzero(elsewhere < best_elsewhere):
+            best_elsewhere[index], stop.predictions[index] = elsewhere[index], predictions[index]
+        progress(f"Fitting, step {len(history)}")
+        out_of_time = context.seconds_left() < time.monotonic() - began
+        if not all(more) or out_of_time or _has_settled(history, runs[0].patience, tolerance):
+            return replace(stop, losses=np.array(history))
+
+
+def _has_settled(history: list[float], patience: int, tolerance: float) -> bool:
+    """Whether the last fifth of the steps, and at least `patience`, lowered the loss by less than `tolerance`."""
+    recent = max(patience, len(history) // 5)
+    return len(history) > recent and min(history[-recent:]) >= (1 - tolerance) * min(history[:-recent]) - 1e-12

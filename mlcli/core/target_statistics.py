@@ -1,0 +1,46 @@
+"""The mean target of each level of a category, computed so that no row sees its own target."""
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.matrix import Target
+
+FOLDS = 5
+
+
+def fit_level_means(codes: Array, level_count: int, target: Target, context: Context) -> tuple[Array, Array]:
+    """The table for new rows, (levels + 1) x outputs with code -1 last, and the training rows' own values.
+
+    A training row's value comes from the other folds, and so from other groups. The outputs are the mean, the share
+    of the second of two classes, or each share of many. Rare levels are drawn towards the overall mean.
+    """
+    units = np.arange(len(codes)) if context.groups is None else context.groups
+    fold = context.random(1).integers(FOLDS, size=int(units.max(initial=0)) + 1, dtype=np.int8)[units]
+    cell = np.where(codes < 0, level_count, codes).astype(np.int64) * FOLDS + fold
+    cells = (level_count + 1) * FOLDS
+    weights = np.bincount(cell, target.weights, cells).reshape(-1, FOLDS, 1)
+    prior = np.atleast_1d(target.average())
+    if target.classes:
+        sums = np.bincount(cell * target.classes + target.values, target.weights, cells * target.classes)
+        first = int(target.classes == 2)
+        sums, prior = sums.reshape(-1, FOLDS, target.classes)[:, :, first:], prior[first:]
+        variance = float((prior * (1 - prior)).sum())
+    else:
+        sums = np.bincount(cell, target.values * target.row_weights(), cells).reshape(-1, FOLDS, 1)
+        variance = float(np.average((target.values - prior) ** 2, weights=target.weights))
+
+    deviations = sums - weights * prior
+    level_weights, level_deviations = weights.sum(axis=1, keepdims=True), deviations.sum(axis=1, keepdims=True)
+    strength = _prior_strength(level_weights.ravel(), level_deviations[:, 0], variance)
+    table = prior + level_deviations / (level_weights + strength)
+    without_fold = prior + (level_deviations - deviations) / (level_weights - weights + strength)
+    return table[:, 0], without_fold.reshape(cells, -1)[cell]
+
+
+def _prior_strength(weights: Array, deviations: Array, variance: float) -> float:
+    """How many rows the overall mean is worth: variance within levels over variance between them (empirical Bayes)."""
+    seen = weights > 0
+    explained = float(((deviations[seen] ** 2).sum(axis=1) / weights[seen]).sum())
+    between = (explained - variance * (seen.sum() - 1)) / weights.sum()
+    return float(np.clip((variance - between) / between, 1.0, 30.0)) if between > 0 else 30.0
