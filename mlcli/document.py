@@ -7,6 +7,10 @@ from typing import Literal, TypeAlias
 Cell: TypeAlias = str | int | float | None
 
 
+class Figure(str):
+    """A number that is already spelled, such as "12%" or "0.81 to 0.88": aligned like one, and never broken."""
+
+
 @dataclass(frozen=True)
 class Text:
     text: str
@@ -29,6 +33,8 @@ class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     note: str = ""
+    strong: Sequence[tuple[int, int]] = ()  # the (row, column) of each cell that should stand out
+    beside: bool = False  # may stand next to the table before it, where there is room
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,6 @@
+"""Scores of predictions, each with a 95% interval."""
+
+from mlcli.core.metrics.catalog import METRICS, Estimate, Metric, check_metric, difference, estimates, measure
+from mlcli.core.metrics.scored import Sample, Scored
+
+__all__ = ["METRICS", "Estimate", "Metric", "Sample", "Scored", "check_metric", "difference", "estimates", "measure"]

@@ -1,0 +1,144 @@
+"""The metrics by name, and the three questions asked of them: how much, how sure, and which of two is better."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.matrix import Target
+from mlcli.core.metrics.decisions import FORMULAS, Decisions
+from mlcli.core.metrics.losses import Losses
+from mlcli.core.metrics.ranking import Rankings
+from mlcli.core.metrics.scored import Sample, Scored, Undefined, Z
+from mlcli.errors import MlcliError, did_you_mean
+
+Family = Decisions | Rankings | Losses
+
+
+class Metric(NamedTuple):
+    task: str
+    higher_is_better: bool
+    uses_decisions: bool = False  # it depends on the threshold, not on the probabilities alone
+
+
+METRICS = {
+    **dict.fromkeys(FORMULAS, Metric("classification", True, uses_decisions=True)),
+    **dict.fromkeys(Rankings.NAMES, Metric("classification", True)),
+    **dict.fromkeys(("log_loss", "brier"), Metric("classification", False)),
+    **dict.fromkeys(("mae", "mape", "mse", "rmse", "rmsle"), Metric("regression", False)),
+    "r2": Metric("regression", True),
+    "inertia": Metric("clustering", False),
+    "silhouette": Metric("clustering", True),
+}
+
+
+class Estimate(NamedTuple):
+    """A score with its 95% interval. What is not known is NaN, and `why` says why the value is."""
+
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+    baseline: float = math.nan
+    why: str = ""
+
+    def figures(self) -> dict[str, float | str | None]:
+        numbers = {key: float(x) if math.isfinite(x) else None for key, x in zip(self._fields, self[:4])}
+        return {**numbers, **({"why": self.why} if self.why else {})}
+
+
+def names_for(task: str) -> list[str]:
+    return [name for name, metric in METRICS.items() if metric.task == task]
+
+
+def check_metric(name: str, task: str) -> None:
+    if name in (fitting := names_for(task)):
+        return
+    choices = f"The metrics for {task} are {', '.join(fitting)}." if fitting else f"A {task} has no metrics."
+    if name in METRICS:
+        raise MlcliError(f'"{name}" is a metric for {METRICS[name].task}. {choices}')
+    raise MlcliError(f'There is no metric "{name}".{did_you_mean(name, fitting)} {choices}')
+
+
+class _Reader:
+    """Metrics of one family share their preparation: a confusion matrix, a sort, or the rows' losses."""
+
+    def __init__(self, scored: Scored, sample: Sample | None = None) -> None:
+        self.scored, self.sample = scored, sample
+        self._families: dict[type, Family] = {}
+
+    def family(self, name: str) -> Family:
+        kind = Decisions if name in FORMULAS else Rankings if name in Rankings.NAMES else Losses
+        if kind not in self._families:
+            self._families[kind] = kind(self.scored, self.sample)
+        return self._families[kind]
+
+    def value(self, name: str) -> float:
+        try:
+            return self.family(name).value(name)
+        except Undefined:
+            return math.nan
+
+    def estimate(self, name: str) -> Estimate:
+        try:
+            value = self.family(name).value(name)
+        except Undefined as reason:
+            return Estimate(math.nan, why=str(reason))
+        if self.sample is None or self.sample.units < 2:
+            return Estimate(value)
+        low, high = self.family(name).interval(name, self.sample)
+        return Estimate(value, min(low, value), max(high, value))
+
+
+def measure(name: str, scored: Scored) -> float:
+    """NaN where the metric is undefined."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return _Reader(scored).value(name)
+
+
+def estimates(
+    scored: Scored,
+    baseline: Array,
+    groups: Array | None = None,
+    widen: float = 1.0,
+    names: Iterable[str] | None = None,
+) -> dict[str, Estimate]:
+    """`baseline` is the training mean or class shares; `groups` are codes from 0; `widen` scales standard errors."""
+    names = names_for(scored.task) if names is None else names
+    try:
+        reader = _Reader(scored, Sample(scored.shares, groups, widen))
+    except Undefined as reason:
+        return dict.fromkeys(names, Estimate(math.nan, why=str(reason)))
+    constant = _Reader(_always(baseline, scored))
+    with np.errstate(over="ignore", invalid="ignore"):
+        return {name: reader.estimate(name)._replace(baseline=constant.value(name)) for name in names}
+
+
+def _always(baseline: Array, scored: Scored) -> Scored:
+    """The same prediction for every row. Rows of one class are then alike, so each class becomes one heavy row."""
+    if not (classes := scored.target.classes):
+        return Scored(scored.target, np.broadcast_to(baseline, len(scored)))
+    shares = np.append(baseline, np.zeros(classes - len(baseline)))
+    target = Target(np.arange(classes), classes, scored.class_shares)
+    return Scored(
+        target, np.broadcast_to(shares, (classes, classes)), np.full(classes, shares.argmax()), scored.positive
+    )
+
+
+def difference(name: str, first: Scored, second: Scored, groups: Array | None = None, widen: float = 1.0) -> Estimate:
+    """The first score minus the second on the same rows. What is hard for both cancels out of the interval."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        try:
+            sample = Sample(first.shares, groups, widen)
+            one, other = (_Reader(scored, sample).family(name) for scored in (first, second))
+            gap = one.value(name) - other.value(name)
+        except Undefined as reason:
+            return Estimate(math.nan, why=str(reason))
+        if sample.units < 2:
+            return Estimate(gap)
+        variance = sample.variance(sample.totals(one.influence(name) - other.influence(name)))
+    # Two models that agree on these rows may yet disagree on the next one.
+    variance += one.grain(name, sample) ** 2 + other.grain(name, sample) ** 2
+    reach = Z * sample.stretch * math.sqrt(variance)
+    return Estimate(gap, gap - reach, gap + reach)

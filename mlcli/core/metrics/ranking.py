@@ -1,0 +1,131 @@
+"""Metrics of how well probabilities order the rows: the area under the ROC curve, and average precision."""
+
+import numpy as np
+
+from mlcli.core import parallel
+from mlcli.core.arrays import Array
+from mlcli.core.metrics.scored import Sample, Scored, Undefined, share_interval
+
+# Past this many probabilities, a class's rare rivals are left out of its variance: see `Rankings._read`.
+_MANY_CELLS = 1_000_000
+_RARE_SHARE = 0.05
+
+
+class Ranking:
+    """One class against the rest, at each probability that a row of the class has, from the lowest up."""
+
+    def __init__(self, scores: Array, members: Array, weights: Array | None, ordered: bool) -> None:
+        self.members = members
+        # Sorting values is several times faster than sorting rows, and enough without weights or influences.
+        self.order = np.argsort(scores) if ordered or weights is not None else None
+        ascending = np.sort(scores) if self.order is None else scores[self.order]
+        self.levels, self.level_of_member = np.unique(scores[members], return_inverse=True)
+        self.starts, self.ends = ascending.searchsorted(self.levels), ascending.searchsorted(self.levels, "right")
+        self.here = np.bincount(self.level_of_member, None if weights is None else weights[members])
+        self.found = np.cumsum(self.here[::-1])[::-1]  # the class's weight at or above each level
+        if weights is None:
+            self.total, self.flagged, above = float(len(scores)), len(scores) - self.starts, len(scores) - self.ends
+        else:
+            from_top = np.append(np.cumsum(weights[self.order][::-1])[::-1], 0.0)
+            self.total, self.flagged, above = from_top[0], from_top[self.starts], from_top[self.ends]
+        self.positives, self.negatives = self.found[0], max(self.total - self.found[0], 1e-300)
+        self.precisions = np.minimum(self.found / self.flagged, 1.0)
+        self.beaten = np.clip(1 - (self.flagged + above - 2 * self.found + self.here) / (2 * self.negatives), 0, 1)
+
+    def value(self, name: str) -> float:
+        return float(self.here @ (self.beaten if name == "auc" else self.precisions) / self.positives)
+
+    def add_influence(self, name: str, influence: Array) -> None:
+        """Rivals between the same two levels have the same influence, so it is worked out once a level."""
+        value, scale = self.value(name), self.total / self.positives
+        if name == "auc":
+            own = scale * (self.beaten - value)
+            between = self.total / self.negatives * (np.append(self.found, 0.0) / self.positives - value)
+            tied = (between[:-1] + between[1:]) / 2
+        else:
+            tied = -scale * np.cumsum(self.here * self.precisions / self.flagged)
+            between = np.append(0.0, tied)
+            own = tied + scale * (self.precisions - value + np.cumsum(self.here / self.flagged))
+        if self.order is None:
+            influence[self.members] += own[self.level_of_member]
+            return
+        steps, edges = np.empty(2 * len(tied) + 1), np.empty(2 * len(tied) + 2, np.int64)
+        steps[::2], steps[1::2] = between, tied
+        edges[0], edges[1:-1:2], edges[2:-1:2], edges[-1] = 0, self.starts, self.ends, len(influence)
+        of_rows = np.empty(len(influence))
+        of_rows[self.order] = np.repeat(steps, np.diff(edges))
+        of_rows[self.members] = own[self.level_of_member]
+        influence += of_rows
+
+
+def rank(scored: Scored, label: int, ordered: bool = False) -> Ranking:
+    weights, members = scored.target.weights, np.flatnonzero(scored.target.values == label)
+    members = members if weights is None else members[weights[members] > 0]
+    return Ranking(np.ascontiguousarray(scored.predictions[:, label]), members, weights, ordered)
+
+
+class Rankings:
+    """Of the positive class, or the mean over the classes present, each against the rest."""
+
+    NAMES = ("auc", "average_precision")
+
+    def __init__(self, scored: Scored, sample: Sample | None) -> None:
+        self.scored, present = scored, np.flatnonzero(scored.class_shares)
+        if len(present) < 2:
+            raise Undefined("every row has the same class")
+        if scored.positive is not None and scored.positive not in present:
+            raise Undefined("no row is positive")
+        self.classes = present if scored.positive is None else np.array([scored.positive])
+        self.with_influence = sample is not None
+        batches = np.array_split(self.classes, min(len(self.classes), 4) if scored.predictions.size > 200_000 else 1)
+        parts = parallel.each(self._read, batches)
+        self.values, self.influences = (sum(part[k] for part in parts) / len(self.classes) for k in (0, 1))
+        if sample is not None:
+            # How many equally weighted rows each class, and its rivals, are worth.
+            squares = np.bincount(scored.target.values, scored.shares**2, scored.target.classes)
+            own, own_squares = scored.class_shares[self.classes], squares[self.classes]
+            self.members = own**2 / own_squares
+            self.rivals = np.maximum((1 - own) ** 2 / np.maximum(squares.sum() - own_squares, 1e-300), 1.0)
+
+    def _read(self, classes: Array) -> tuple[Array, Array]:
+        scored = self.scored
+        values, influences = np.zeros(2), np.zeros((2, len(scored) if self.with_influence else 0))
+        crowded = len(scored) * len(self.classes) > _MANY_CELLS and len(self.classes) > 1
+        for label in classes:
+            # The rivals of a rare class are so many that they add almost no variance, and most of the work.
+            ranking = rank(
+                scored, label, self.with_influence and not (crowded and scored.class_shares[label] < _RARE_SHARE)
+            )
+            for k, name in enumerate(self.NAMES):
+                values[k] += ranking.value(name)
+                if self.with_influence:
+                    ranking.add_influence(name, influences[k])
+        return values, influences
+
+    def value(self, name: str) -> float:
+        return round(float(self.values[self.NAMES.index(name)]), 14)
+
+    def influence(self, name: str) -> Array:
+        return self.influences[self.NAMES.index(name)]
+
+    def grain(self, name: str, sample: Sample) -> float:
+        return 0.5 / float(np.minimum(self.members, self.rivals).min()) / len(self.classes)
+
+    def interval(self, name: str, sample: Sample) -> tuple[float, float]:
+        """As for a share, among as many draws as would give the variance that the influences show.
+
+        Few mistakes show too little of it, so the count leans on what the sizes of the classes alone suggest.
+        """
+        value, influence = self.value(name), self.influence(name)
+        by_size = 1 / self.members + 1 / self.rivals if name == "auc" else 1 / self.members
+        expected = (0.4 if name == "auc" else 1.0) * float(by_size.sum()) / len(self.classes) ** 2
+        spread, variance = value * (1 - value), sample.variance(sample.totals(influence))
+        if sample.groups is not None:
+            alone = float(np.square(sample.shares * influence).sum())
+            expected *= (
+                max(variance / alone, 1.0) if alone > 1e-24 else 1 / float(sample.shares @ sample.shares) / sample.count
+            )
+        observed = variance / spread if spread > 1e-12 else expected
+        evidence = min(spread / expected, float(self.members.mean()) - 1)
+        per_draw = max(observed, (evidence * observed + 5 * expected) / (evidence + 5))
+        return share_interval(value, 1 / (per_draw * sample.stretch**2))

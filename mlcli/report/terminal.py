@@ -1,0 +1,110 @@
+"""Documents in a terminal or a pipe."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+
+from mlcli.document import Block, Document, Facts, Grid, PairPlot, Plot, Section, Text
+from mlcli.report.layout import Line, line_width, pad, side_by_side, table, width_of, wrap
+from mlcli.report.spelling import safe, safe_lines, spell
+
+__all__ = ["as_text", "safe", "show"]
+
+PROSE_WIDTH = 100
+PIPE_WIDTH = 240  # a pipe has no edge, and grep wants a row on one line
+GUTTER = 4
+_TONES = {"plain": "", "note": "dim", "warning": "yellow"}
+
+
+def show(document: Document) -> None:
+    if not sys.stdout.isatty():
+        sys.stdout.write(as_text(document, None if "COLUMNS" in os.environ else PIPE_WIDTH) + "\n")
+        return
+    from rich.console import Console
+    from rich.segment import Segment, Segments
+
+    console = Console()
+    lines = ([*_trimmed(line), ("\n", "")] for line in _lines(document, console.width))
+    segments = [Segment(text, console.get_style(style) if style else None) for line in lines for text, style in line]
+    console.print(Segments(segments), end="", crop=False)
+
+
+def as_text(document: Document, width: int | None = None) -> str:
+    lines = _lines(document, width or shutil.get_terminal_size().columns)
+    return "\n".join("".join(text for text, _ in line).rstrip() for line in lines)
+
+
+def _trimmed(line: Line) -> Line:
+    while line and not line[-1][0].strip():
+        line = line[:-1]
+    return [*line[:-1], (line[-1][0].rstrip(), line[-1][1])] if line else []
+
+
+def _lines(document: Document, width: int) -> list[Line]:
+    width = max(width, 20)
+    lines = _prose(document.title, "bold cyan", width)
+    for paragraph in _paragraphs(document.blocks, width):
+        lines += [[], *paragraph] if lines else paragraph
+    return lines
+
+
+def _paragraphs(blocks: Sequence[Block], width: int) -> Iterator[list[Line]]:
+    """Two neighbouring plots, or small tables with titles, share their lines where there is room."""
+    waiting: list[Line] = []
+    last: Block | None = None
+    for block in blocks:
+        if isinstance(block, Section):
+            if not block.page_only and (inner := list(_paragraphs(block.blocks, width))):
+                yield from [waiting] if waiting else []
+                yield _prose(block.title, "bold cyan", width) + inner[0]
+                yield from inner[1:]
+                waiting, last = [], None
+            continue
+        if not (lines := _block(block, width)):
+            continue
+        if type(block) is type(last) and isinstance(block, Plot | Grid) and block.title:
+            left, right = (max(map(line_width, side)) for side in (waiting, lines))
+            if left + GUTTER + right <= min(width, PROSE_WIDTH if width < PIPE_WIDTH else 80) and (
+                isinstance(block, Plot) or (block.beside and abs(len(lines) - len(waiting)) < 4)
+            ):
+                waiting, last = side_by_side(waiting, lines, left + GUTTER), None
+                continue
+        yield from [waiting] if waiting else []
+        waiting, last = lines, block
+    yield from [waiting] if waiting else []
+
+
+def _block(block: Block, width: int) -> list[Line]:
+    if isinstance(block, Text):
+        if block.tone == "code":
+            return [[(line, "")] for line in safe_lines(block.text)]
+        return _prose(block.text, _TONES[block.tone], width)
+    if isinstance(block, Section | PairPlot):
+        return []
+    if isinstance(block, Facts):
+        return _prose(block.title, "bold", width) + _facts(block, width) if block.facts else []
+    if isinstance(block, Grid):
+        body = table(block, width)
+    else:
+        from mlcli.report import terminal_plots
+
+        width = min(width, PROSE_WIDTH if width < PIPE_WIDTH else 80)
+        width = (width - GUTTER) // 2 if isinstance(block, Plot) and width >= 72 else width
+        body = terminal_plots.draw(block, width)
+    return _prose(block.title, "bold", width) + body + _prose(block.note, "dim", width) if body else []
+
+
+def _prose(text: str, style: str, width: int) -> list[Line]:
+    room = width if width >= PIPE_WIDTH else min(width, PROSE_WIDTH)
+    return [[(line, style)] for part in safe_lines(text) for line in wrap(part, room)] if text else []
+
+
+def _facts(block: Facts, width: int) -> list[Line]:
+    labels = [safe(label) for label, _ in block.facts]
+    indent = min(max(map(width_of, labels)), width // 2) + 2
+    lines: list[Line] = []
+    for label, (_, value) in zip(labels, block.facts):
+        names: list[Line] = [[(pad(part, indent), "dim")] for part in wrap(label, indent - 2)]
+        lines += side_by_side(names, [[(part, "")] for part in wrap(spell(value), width - indent)], indent)
+    return lines

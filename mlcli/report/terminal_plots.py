@@ -1,0 +1,136 @@
+"""Plots drawn in characters. A Braille character holds two by four dots."""
+
+import math
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.document import Bars, Figure, Grid, HeatMap, Histogram, Plot, Series, Violins
+from mlcli.report.layout import Line, pad, table, width_of, wrap
+from mlcli.report.spelling import number, safe, shared_decimals
+
+HEIGHT = 8
+COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
+_DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
+
+
+def draw(block: Plot | Bars | Histogram | HeatMap | Violins, width: int) -> list[Line]:
+    if isinstance(block, Plot):
+        return _plot(block, width)
+    if isinstance(block, Bars):
+        return _bars(block, width)
+    if isinstance(block, Histogram):
+        return _histogram(block, width)
+    if isinstance(block, HeatMap):
+        rows = [[label, *map(float, values)] for label, values in zip(block.row_labels, block.values)]
+        return table(Grid("", ["", *block.column_labels], rows), width)  # type: ignore[arg-type]
+    spreads = [[name, *np.nanpercentile(x, [0, 25, 50, 75, 100]).tolist()] for name, x in block.groups if len(x)]
+    return table(Grid("", ["", "min", "25%", "median", "75%", "max"], spreads), width)
+
+
+def _finite(series: Series) -> Array:
+    points = np.array([series.x, series.y], float)
+    return points[:, np.isfinite(points).all(axis=0)]
+
+
+def _plot(plot: Plot, width: int) -> list[Line]:
+    drawn = [(series, points) for series in plot.series if (points := _finite(series)).size]
+    if not drawn:
+        return []
+    everything = np.hstack([points for _, points in drawn])
+    low, high = everything.min(axis=1), everything.max(axis=1)
+    y_ticks = {0: number(high[1]), HEIGHT - 1: number(low[1])}
+    margin = max(map(len, y_ticks.values()))
+    columns = max(width - margin - 2, 8)
+    cells, styles = np.zeros((HEIGHT, columns), int), np.full((HEIGHT, columns), "", object)
+    legend: Line = []
+    last_dot = np.array([[2 * columns - 1], [4 * HEIGHT - 1]])
+    for series, points in sorted(drawn, key=lambda pair: pair[0].style != "guide"):
+        style = "dim" if series.style == "guide" else COLOURS[len(legend) % len(COLOURS)]
+        x, y = _dots((points - low[:, None]) / np.where(high > low, high - low, 1)[:, None] * last_dot, series.style)
+        y = 4 * HEIGHT - 1 - y
+        np.bitwise_or.at(cells, (y // 4, x // 2), _DOT_BITS[y % 4, x % 2])
+        styles[y // 4, x // 2] = style
+        legend += [] if series.style == "guide" else [(f"• {safe(series.name)}  ", style)]
+    lines: list[Line] = [[(part, "dim")] for part in wrap(safe(plot.y_label), width) if part]
+    for row in range(HEIGHT):
+        axis = f"{y_ticks.get(row, ''):>{margin}} {'┤' if row in y_ticks else '│'}"
+        marks = [(chr(0x2800 + bits) if bits else " ", style) for bits, style in zip(cells[row].tolist(), styles[row])]
+        lines.append([(axis, "dim"), *marks])
+    lines.append([(" " * (margin + 1) + "└" + "─" * columns, "dim")])
+    lines += _axis(number(low[0]), safe(plot.x_label), number(high[0]), margin + 2, columns)
+    return lines + (_legend(legend, width) if len(legend) > 1 else [])
+
+
+def _dots(points: Array, style: str) -> Array:
+    """Where to put dots: on the points, all along the line through them, or sparsely along a guide."""
+    if style in ("line", "guide") and points.shape[1] > 1:
+        travelled = np.append(0, np.cumsum(np.abs(np.diff(points)).max(axis=0)))
+        stops = np.linspace(0, travelled[-1], int(travelled[-1] * (0.25 if style == "guide" else 1)) + 2)
+        points = np.array([np.interp(stops, travelled, along) for along in points])
+    return points.round().astype(int)
+
+
+def _axis(left: str, label: str, right: str, indent: int, width: int) -> list[Line]:
+    room = max(width - len(left) - len(right), 1)
+    if width_of(label) + 2 <= room:
+        middle = pad(" " * ((room - width_of(label)) // 2) + label, room)
+        return [[(" " * indent + left + middle + right, "dim")]]
+    texts = [left + " " * room + right, *(part for part in wrap(label, width) if part)]
+    return [[(" " * indent + text, "dim")] for text in texts]
+
+
+def _legend(entries: Line, width: int) -> list[Line]:
+    lines: list[Line] = []
+    for text, style in entries:
+        if lines and sum(width_of(shown) for shown, _ in lines[-1]) + width_of(text) <= width:
+            lines[-1].append((text, style))
+        else:
+            lines += [[(part, style)] for part in wrap(text, width)]
+    return lines
+
+
+def _bars(bars: Bars, width: int) -> list[Line]:
+    values = [float(value) for value in bars.values]
+    if not values:
+        return []
+    decimals = shared_decimals(values)
+    if decimals is None:  # bars are read against the longest, so the short ones need no digits of their own
+        decimals = shared_decimals([max(abs(value) for value in values if math.isfinite(value)) * 0.999])
+    header, rows = ["", bars.value_label], [[label, number(x, decimals)] for label, x in zip(bars.labels, values)]
+    if bars.intervals is not None:
+        header.append("95% interval")
+        for row, (low, high) in zip(rows, bars.intervals):
+            row.append(Figure(f"{number(low, decimals)} to {number(high, decimals)}"))
+    used = sum(min(max(width_of(row[j]) for row in [header, *rows]), 28) + 2 for j in range(len(header)))
+    if (room := min(width - used, 30)) >= 6:
+        finite = [0.0, *(value for value in values if math.isfinite(value))]
+        scale = (room - 1) / ((max(finite) - min(finite)) or 1)
+        for row, value in zip(rows, values):
+            row.append(
+                Figure(pad(_bar(value * scale if math.isfinite(value) else 0, round(-min(finite) * scale)), room))
+            )
+    lines = table(Grid("", header, list(rows)), width)
+    return [
+        [(text, "cyan" if text.strip() and not text.strip(" █▏▎▍▌▋▊▉") else style) for text, style in line]
+        for line in lines
+    ]
+
+
+def _bar(length: float, zero: int) -> str:
+    if length < 0:
+        return ("█" * round(-length)).rjust(zero)
+    whole, eighths = divmod(round(length * 8), 8)
+    return " " * zero + "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+
+
+def _histogram(histogram: Histogram, width: int) -> list[Line]:
+    counts, rows = np.asarray(histogram.counts, float), 3
+    if not counts.any():
+        return []
+    counts = np.add.reduceat(counts, np.arange(0, len(counts), math.ceil(len(counts) / width)))
+    eighths = np.repeat(np.ceil(counts / counts.max() * 8 * rows).astype(int), max(min(width, 60) // len(counts), 1))
+    lines: list[Line] = [
+        [("".join(" ▁▂▃▄▅▆▇█"[level] for level in (eighths - 8 * row).clip(0, 8)), "cyan")] for row in range(rows)[::-1]
+    ]
+    return lines + _axis(number(histogram.edges[0]), "", number(histogram.edges[-1]), 0, len(eighths))

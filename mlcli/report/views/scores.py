@@ -1,0 +1,166 @@
+"""Scores as blocks, for every command that shows them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from mlcli.document import Block, Cell, Figure, Grid, HeatMap, Plot, Section, Series
+from mlcli.report.spelling import BLANK, number, shared_decimals
+
+if TYPE_CHECKING:
+    from mlcli.workflows.scoring import Scores
+
+MOST_MATRIX_CLASSES = 8  # with more, the terminal lists the commonest mistakes instead
+MOST_CLASS_ROWS = 20
+MOST_MAP_CLASSES = 40
+
+
+def score_blocks(
+    scores: "Scores", training: dict[str, float] | None = None, terminal_plots: bool = False
+) -> list[Block]:
+    """`training` holds the scores on the training rows. Without `terminal_plots`, details go to the page alone."""
+    metrics = {name: found.figures() for name, found in scores.metrics.items()}
+    blocks: list[Block] = [metrics_grid(metrics, training, note=_whose(scores))] if metrics else []
+    if scores.confusion is not None:
+        blocks += _class_blocks(scores)
+    details = [*_plots(scores), *_threshold_grid(scores), *_worst_grid(scores)]
+    return [*blocks, Section("", details, page_only=not terminal_plots)] if details else blocks
+
+
+def metrics_grid(
+    metrics: Mapping[str, Mapping[str, Any]],
+    training: Mapping[str, float] | None = None,
+    title: str = "Scores",
+    note: str = "",
+) -> Grid:
+    """From metrics as in the JSON, which is also how a model stores them."""
+    rows: list[list[Cell]] = []
+    reasons: dict[str, list[str]] = {}
+    for name, found in metrics.items():
+        others = [found.get("baseline"), *([training.get(name)] if training else [])]
+        value, interval, *rest = estimate_cells(found["value"], found.get("low"), found.get("high"), *others)
+        rows.append([name, Figure("undefined") if found["value"] is None else value, interval, *rest])
+        if found.get("why"):
+            reasons.setdefault(found["why"], []).append(name)
+    header = ["metric", "score", "95% interval", "baseline", *(["training"] if training else [])]
+    notes = [note, *(f"Undefined because {why}: {', '.join(names)}." for why, names in reasons.items())]
+    shown = [j for j in range(len(header)) if j < 2 or any(row[j] is not BLANK for row in rows)]
+    rows = [[row[j] for j in shown] for row in rows]
+    strong = [(i, 1) for i in range(len(rows))]
+    return Grid(title, [header[j] for j in shown], rows, "\n".join(filter(None, notes)), strong)
+
+
+def estimate_cells(value: float | None, low: float | None, high: float | None, *others: float | None) -> list[Figure]:
+    """A value, its interval and numbers to compare it with, with enough digits to tell the interval's ends apart."""
+    value, low, high, *rest = (math.nan if x is None else float(x) for x in (value, low, high, *others))
+    size = max((abs(x) for x in (value, low, high) if math.isfinite(x)), default=0.0)
+    size = size or max((abs(x) for x in rest if math.isfinite(x)), default=0.0)
+    decimals = 3 if 0.01 <= size <= 10 or not size else shared_decimals([size * 0.9999])
+    if decimals is not None and 0 < high - low < 3 * 10.0**-decimals:
+        decimals += 1
+    interval = BLANK if math.isnan(low) else Figure(f"{number(low, decimals)} to {number(high, decimals)}")
+    return [number(value, decimals), interval, *(number(x, decimals) for x in rest)]
+
+
+def _whose(scores: "Scores") -> str:
+    if scores.positive is not None:
+        return f'The positive class is "{scores.positive}". The baseline always predicts the training class shares.'
+    if scores.confusion is not None:
+        return "Per-class metrics are macro averages. The baseline predicts the training shares."
+    return "The baseline always predicts the training mean. mape is in percent." if "mape" in scores.metrics else ""
+
+
+def _share(value: float | None) -> Figure:
+    return BLANK if value is None else number(value, 3)
+
+
+def _class_blocks(scores: "Scores") -> list[Block]:
+    assert scores.confusion is not None
+    labels, matrix = scores.labels, scores.confusion
+    if len(labels) <= MOST_MATRIX_CLASSES:
+        rows = [[label, *counts] for label, counts in zip(labels, matrix.tolist())]
+        diagonal = [(k, k + 1) for k in range(len(labels))]
+        confusion = Grid("Confusion matrix", ["actual \\ predicted", *labels], rows, strong=diagonal)
+        return [confusion, _class_grid(scores.classes)]
+    actual, predicted = matrix.nonzero()
+    mistakes = sorted(zip((-matrix[actual, predicted]).tolist(), actual.tolist(), predicted.tolist()))
+    rows = [[labels[a], labels[p], -count] for count, a, p in mistakes if a != p][:10]
+    largest = sorted((-matrix.sum(axis=1)).argsort(kind="stable")[:MOST_MAP_CLASSES].tolist())
+    shares = matrix[largest][:, largest] / matrix[largest].sum(axis=1, keepdims=True).clip(1e-300)
+    names = [labels[k] for k in largest]
+    note = "The share of each actual class (row) that went to each predicted class (column)."
+    note += f" These are the {len(names)} largest classes." if len(names) < len(labels) else ""
+    return [
+        *([Grid("Commonest mistakes", ["actual", "predicted", "rows"], rows)] if rows else []),
+        _class_grid(scores.classes),
+        Section("", [HeatMap("Confusion matrix", names, names, shares.tolist(), note=note)], page_only=True),
+    ]
+
+
+def _class_grid(classes: Sequence[dict[str, Any]]) -> Grid:
+    note = ""
+    if len(classes) > MOST_CLASS_ROWS:
+        note = f"The {MOST_CLASS_ROWS} largest of {len(classes):,} classes; --json has all."
+        classes = sorted(classes, key=lambda found: -found["rows"])[:MOST_CLASS_ROWS]
+    rows = [[c["label"], c["rows"], *(_share(c[key]) for key in ("precision", "recall", "f1"))] for c in classes]
+    return Grid("Each class", ["class", "rows", "precision", "recall", "f1"], rows, note, beside=True)
+
+
+def _plots(scores: "Scores") -> list[Block]:
+    curves, plots = scores.curves, list[Block]()
+    diagonal = Series("", [0.0, 1.0], [0.0, 1.0], "guide")
+    if "roc" in curves:
+        series = [Series(c["label"], c["false_positive_rate"], c["true_positive_rate"]) for c in curves["roc"]]
+        plots.append(Plot("ROC curve", "false positive rate", "true positive rate", [*series, diagonal]))
+        series = [_precision_steps(curve) for curve in curves["precision_recall"]]
+        if scores.positive is not None and (chance := scores.metrics["average_precision"].baseline) > 0:
+            series.append(Series("", [0.0, 1.0], [chance, chance], "guide"))
+        plots.append(Plot("Precision and recall", "recall", "precision", series))
+    if "calibration" in curves:
+        points = Series("model", curves["calibration"]["predicted"], curves["calibration"]["observed"])
+        seen = "share that was right" if scores.positive is None else "share that was positive"
+        note = "Honest probabilities lie on the diagonal."
+        plots.append(Plot("Calibration", "predicted probability", seen, [points, diagonal], note))
+    if "residuals" in curves:
+        predicted, actual, residual = (curves["residuals"][key] for key in ("predicted", "actual", "residual"))
+        ends = [min(predicted), max(predicted)]
+        series = [Series("rows", predicted, actual, "points"), Series("", ends, ends, "guide")]
+        plots.append(Plot("Actual and predicted", "predicted", "actual", series))
+        series = [Series("rows", predicted, residual, "points"), Series("", ends, [0.0, 0.0], "guide")]
+        plots.append(Plot("Residuals", "predicted", "actual - predicted", series))
+    return plots
+
+
+def _precision_steps(curve: Mapping[str, Any]) -> Series:
+    """Each precision holds from the recall before it, so the area under the steps is the average precision."""
+    recalls = [x for pair in zip([0.0, *curve["recall"]], curve["recall"]) for x in pair]
+    return Series(curve["label"], recalls, [y for y in curve["precision"] for _ in range(2)])
+
+
+def _threshold_grid(scores: "Scores") -> list[Block]:
+    rows = [
+        [
+            number(found["threshold"], 2),
+            *(_share(found[key]) for key in ("precision", "recall", "f1")),
+            Figure(f"{found['flagged']:.1%}"),
+        ]
+        for found in scores.thresholds
+    ]
+    header = ["from", "precision", "recall", "f1", "flagged"]
+    return [Grid("Thresholds (--threshold)", header, list(rows), beside=True)] if rows else []
+
+
+def _worst_grid(scores: "Scores") -> list[Block]:
+    if not scores.worst:
+        return []
+    last = "probability of actual" if scores.labels else "actual - predicted"
+    rows = [
+        [
+            None if row["line"] is None else Figure(row["line"]),
+            row["actual"],
+            row["predicted"],
+            _share(row["probability"]) if scores.labels else row["residual"],
+        ]
+        for row in scores.worst
+    ]
+    return [Grid("Worst rows", ["line", "actual", "predicted", last], rows)]
