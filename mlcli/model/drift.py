@@ -1,0 +1,174 @@
+"""How each column was distributed in training, and whether other rows are distributed alike."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.information import beyond_chance, kl_divergence, population_stability, shares
+from mlcli.core.ranks import quantile_edges
+from mlcli.core.sampling import spread_rows
+from mlcli.feedback import notify
+from mlcli.stored import Stored, require
+from mlcli.tables.table import GAP, UNSEEN, Column, Table
+
+DECILES = 10
+LEVELS = 20  # the commonest levels get a bin each
+OTHER, BLANK, NEW = LEVELS, LEVELS + 1, LEVELS + 2  # the bins after those of values
+FEWEST = 10  # a level with fewer rows may be among the commonest by luck
+FAR = 0.25  # the population stability index from which a shift is commonly called large
+RISK = 1e-5  # of calling rows from the same distribution drifted, over all columns
+PROFILE_ROWS, BLOCK_ROWS = 4096, 1024
+
+
+@dataclass(frozen=True)
+class Profile(Stored):
+    """A small histogram of each number column, then of each category."""
+
+    names: tuple[str, ...]
+    edges: Array  # numbers x (DECILES - 1): the upper end of each bin but the last
+    codes: Array  # categories x LEVELS: the level in each bin; NaN where a bin is unused
+    counts: Array  # columns x bins
+
+    def __post_init__(self) -> None:
+        require(self.edges.shape[1:] == (DECILES - 1,) and self.codes.shape[1:] == (LEVELS,), "drift bins")
+        require(len(self.names) == len(self.edges) + len(self.codes), "drift columns")
+        require(self.counts.shape == (len(self.names), NEW + 1), "drift counts")
+
+
+class Shift(NamedTuple):
+    name: str
+    kl: float
+    psi: float
+    far: bool  # large, and more than chance
+    change: str  # the largest difference, in words
+
+
+def profile(table: Table) -> Profile:
+    """Leaves out dates, and numbers that only rise down the file: later rows are expected to differ in those."""
+    rows = spread_rows(len(table), PROFILE_ROWS)
+    watched = [name for name, column in table.columns.items() if not _counts_upwards(column, rows)]
+    return profile_of(table.select(watched), rows)
+
+
+def profile_of(table: Table, rows: Array) -> Profile:
+    numbers, categories = ([c for c in table.columns.values() if c.type == kind] for kind in ("number", "category"))
+    names = tuple(column.name for column in numbers + categories)
+    edges = np.array([_deciles(column.values[rows]) for column in numbers]).reshape(-1, DECILES - 1)
+    codes = np.array([_commonest(column.values[rows]) for column in categories]).reshape(-1, LEVELS)
+    return Profile(names, edges, codes, histograms(table, rows, names, edges, codes))
+
+
+def histograms(table: Table, rows: Array, names: tuple[str, ...], edges: Array, codes: Array) -> Array:
+    """Counts of these rows in a profile's bins; zeros for a column that the table lacks."""
+    counts = np.zeros((len(names), NEW + 1))
+    for index, name in enumerate(names):
+        if name not in table.columns:
+            continue
+        values, bins = table.columns[name].values[rows], counts[index]
+        values.sort()
+        if index < len(edges):
+            filled = values.searchsorted(np.nan)
+            bins[: DECILES - 1], bins[DECILES - 1] = values.searchsorted(edges[index], "right"), filled
+            bins[1:DECILES] -= bins[: DECILES - 1].copy()
+            bins[BLANK] = len(values) - filled
+        else:
+            wanted = np.append(codes[index - len(edges)], (np.nan, GAP, UNSEEN))
+            bins[:] = values.searchsorted(wanted, "right") - values.searchsorted(wanted)
+            bins[OTHER] = len(values) - bins.sum()
+    return counts
+
+
+def shifts(reference: Profile, counts: Array, table: Table) -> list[Shift]:
+    """How far `counts` are from the profile's, farthest first. `table` lends the names of the levels."""
+    kl, psi = kl_divergence(counts, reference.counts), population_stability(counts, reference.counts)
+    far = (psi >= FAR) & beyond_chance(np.stack([counts, reference.counts], axis=1), RISK / max(len(counts), 1))
+    found = []
+    for index in np.argsort(-psi, kind="stable"):
+        if counts[index].any():
+            name = reference.names[index]
+            change = _largest_change(reference, index, counts[index], table.columns[name].labels) if far[index] else ""
+            found.append(Shift(name, float(kl[index]), float(psi[index]), bool(far[index]), change))
+    return found
+
+
+class DriftWatch:
+    """Counts a sample of each block of a stream, and names the columns that have drifted when the stream ends."""
+
+    def __init__(self, profile: Stored) -> None:
+        assert isinstance(profile, Profile)
+        self.profile = profile
+        self.counts = np.zeros_like(profile.counts)
+        self.rows, self.squared_weights = 0, 0.0
+        self.last: Table | None = None
+
+    def add(self, block: Table) -> None:
+        if not len(block):
+            return
+        rows = spread_rows(len(block), BLOCK_ROWS)
+        weight = len(block) / len(rows)
+        self.counts += weight * histograms(block, rows, self.profile.names, self.profile.edges, self.profile.codes)
+        self.rows += len(block)
+        self.squared_weights += weight * len(block)
+        self.last = block
+
+    def finish(self) -> None:
+        if self.last is None:
+            return
+        counts = self.counts * (self.rows / self.squared_weights)  # as many rows as the weighted sample is worth
+        _forgive_novelties(counts, self.profile.counts)
+        drifted = [shift for shift in shifts(self.profile, counts, self.last) if shift.far]
+        if drifted:
+            named = "; ".join(f'"{shift.name}" ({shift.change})' for shift in drifted[:5])
+            more = f"; and {len(drifted) - 5:,} more" if len(drifted) > 5 else ""
+            advice = "The model may score worse here than it did in validation; `mlcli eda --against` shows more."
+            notify("drift", f"{self.last.name} has drifted far from training in {named}{more}. {advice}", routine=False)
+
+
+def _forgive_novelties(counts: Array, reference: Array) -> None:
+    """Unseen levels and new gaps have notices of their own. Unseen levels only stand in for training's rare ones."""
+    rare_for_each_common = reference[:, OTHER] / np.maximum(reference[:, :OTHER].sum(axis=1), 1)
+    room = rare_for_each_common * counts[:, :OTHER].sum(axis=1) - counts[:, OTHER]
+    room[~reference[:, :OTHER].any(axis=1)] = np.inf
+    counts[:, OTHER] += np.minimum(counts[:, NEW], np.maximum(room, 0))
+    counts[:, NEW] = 0
+    counts[reference[:, BLANK] == 0, BLANK] = 0
+
+
+def _counts_upwards(column: Column, rows: Array) -> bool:
+    if column.type != "number":
+        return False
+    values = column.values[rows]
+    return bool((values[1:] >= values[:-1]).all() and np.count_nonzero(values[1:] > values[:-1]) > 1)
+
+
+def _deciles(values: Array) -> Array:
+    ordered = np.sort(values)
+    filled = ordered.searchsorted(np.nan)
+    return quantile_edges(ordered[:filled], DECILES) if filled else np.zeros(DECILES - 1)
+
+
+def _commonest(codes: Array) -> Array:
+    counts = np.bincount(codes[codes >= 0])
+    common = np.flatnonzero(counts >= FEWEST)
+    common = common[np.argsort(-counts[common], kind="stable")[:LEVELS]]
+    return np.append(common, np.full(LEVELS - len(common), np.nan))
+
+
+def _largest_change(reference: Profile, index: int, counts: Array, labels: tuple[str, ...]) -> str:
+    both = shares(np.stack([reference.counts[index], counts]))
+    parts = {"blank": both[:, BLANK]}
+    if index < len(reference.edges):
+        below = both[:, :DECILES].cumsum(axis=1)
+        for place, edge in enumerate(reference.edges[index]):
+            open_end = place < DECILES - 2 and np.nextafter(edge, np.inf) == reference.edges[index, place + 1]
+            bound = f"{np.nextafter(edge, np.inf) if open_end else edge:,.10g}"
+            parts[f"{'at least' if open_end else 'above'} {bound}"] = below[:, -1] - below[:, place]
+            parts[f"{'below' if open_end else 'at most'} {bound}"] = below[:, place]
+    else:
+        codes = reference.codes[index - len(reference.edges)]
+        parts |= {f'"{labels[int(code)]}"': both[:, place] for place, code in enumerate(codes) if code < len(labels)}
+        parts |= {"rare levels": both[:, OTHER], "new levels": both[:, NEW]}
+    part, (before, after) = max(parts.items(), key=lambda item: item[1][1] - item[1][0])
+    return f"{part} in {after:.0%} of rows, up from {before:.0%}"

@@ -1,0 +1,1 @@
+"""The parts of `eda`, and the checks that it shares with training."""

@@ -1,0 +1,23 @@
+"""Something that is wrong with a table, and what to do about it."""
+
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Finding(NamedTuple):
+    code: str
+    message: str
+    remedy: str
+    columns: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.remedy}"
+
+
+def option(name: str, values: Sequence[str]) -> str:
+    """An option as it would be typed, or with a placeholder where the list is too long to read."""
+    joined = ",".join(values)
+    if len(values) > 1 and len(joined) > 60:
+        return f"--{name} COLS"
+    return f"--{name} {shlex.quote(joined)}"
