@@ -1,0 +1,1 @@
+"""Shares out a prediction among the columns that led to it."""
