@@ -1,17 +1,19 @@
 """A table of typed columns, as the reader gives it and the features take it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from mlcli.core.arrays import Array
-from mlcli.errors import MlcliError, did_you_mean
+from mlcli.errors import MlcliError, did_you_mean, quoted
 from mlcli.settings.groups import ColumnType
 from mlcli.stored import Stored
-
-GAP = -1
-UNSEEN = -2
+from mlcli.tables.names import GAP as GAP
+from mlcli.tables.names import UNSEEN as UNSEEN
+from mlcli.tables.names import LevelIndex, match_names
 
 
 @dataclass(frozen=True)
@@ -20,9 +22,15 @@ class ColumnSpec(Stored):
 
     name: str
     type: ColumnType
-    levels: tuple[str, ...] = ()  # of a category, sorted, each as first spelled
+    levels: tuple[str, ...] = ()  # of a category, sorted, each in its commonest spelling
     spelling: str = ""  # the decimal mark or date format, which settles a new file that alone is ambiguous
     filled: float = 1.0  # the share of training rows that had a value
+    na: tuple[str, ...] = ()  # training's --na tokens, which stay gaps in every new file
+    default_na: bool = True
+
+    @cached_property
+    def index(self) -> LevelIndex:
+        return LevelIndex(self.levels)
 
 
 @dataclass(frozen=True)
@@ -64,9 +72,11 @@ class Table:
         return len(self.lines)
 
     def __getitem__(self, name: str) -> Column:
-        if name not in self.columns:
-            raise MlcliError(f'{self.name} has no column "{name}".{did_you_mean(name, self.columns)}')
-        return self.columns[name]
+        return self.columns[self.resolve(name)]
+
+    def resolve(self, name: str) -> str:
+        """The column's own name, given one that may differ in case, padding or Unicode form."""
+        return resolve(name, self.columns, self.name)
 
     @property
     def specs(self) -> tuple[ColumnSpec, ...]:
@@ -79,3 +89,13 @@ class Table:
         """Some rows, without the kept cells."""
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[rows], cells={})
+
+
+def resolve(name: str, names: Collection[str], table: str) -> str:
+    if name in names:
+        return name
+    found = match_names([name], names)
+    if not found:
+        hint = did_you_mean(name, names) or f" Its columns are {quoted(list(names), 12)}."
+        raise MlcliError(f'{table} has no column "{name}".{hint}')
+    return found[name]
