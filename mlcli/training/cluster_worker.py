@@ -9,6 +9,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
+import cloudpickle
 from distributed import WorkerPlugin, get_worker
 from threadpoolctl import threadpool_limits
 
@@ -60,11 +61,11 @@ def check_versions(worker: str, theirs: str, ours: str) -> None:
 def pack(value: object, clock_offset: float) -> bytes:
     """A pickle whose deadlines are on the scheduler's clock, which is `clock_offset` ahead of our monotonic one."""
 
-    class Packer(pickle.Pickler):
+    class Packer(cloudpickle.Pickler):
         def reducer_override(self, part: Any) -> Any:
             if isinstance(part, Context) and math.isfinite(part.deadline):
                 return _with_deadline, (replace(part, deadline=math.inf), part.deadline + clock_offset)
-            return NotImplemented
+            return super().reducer_override(part)
 
     parcel = io.BytesIO()
     Packer(parcel, pickle.HIGHEST_PROTOCOL).dump(value)

@@ -19,8 +19,8 @@ def run_tasks(
 ) -> Iterator[tuple[int, Result | Exception]]:
     """Each item's index with `function(shared, item)`, or with the exception that it raised, as they finish.
 
-    For a cluster, `function` is a module's own, and `shared` and the items can be pickled. `shared` travels to each
-    worker once and must not change afterwards. A `Context` anywhere in them keeps its deadline.
+    For a cluster, all of them are pickled. `shared` travels to each worker once, and
+    must not change afterwards. A `Context` anywhere in them keeps its deadline.
     """
     todo = list(items)
     if cluster is not None:

@@ -1,0 +1,126 @@
+"""Against a real scheduler and two worker processes on the loopback address."""
+
+import os
+import signal
+import socket
+import sys
+import time
+
+import cloudpickle
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster, get_worker
+
+from mlcli.core.context import Context
+from mlcli.errors import MlcliError
+from mlcli.feedback import collecting, notify
+from mlcli.training import cluster as cluster_module
+from mlcli.training.tasks import run_tasks, working_on
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+
+
+@pytest.fixture(scope="module")
+def admin():
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import this file
+    with LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=60, **LOOPBACK) as cluster:
+        with Client(cluster, set_as_default=False) as client:
+            yield client
+
+
+@pytest.fixture
+def address(admin):
+    admin.wait_for_workers(2, timeout=60)
+    return admin.scheduler.address
+
+
+def divide(shared, item):
+    notify("seen", f"item {item}", routine=False)
+    return shared / item
+
+
+def test_results_failures_and_notices_all_come_back(address):
+    with collecting() as notices:
+        outcomes = dict(run_tasks(divide, [1, 0, 4], 8, address))
+    assert (outcomes[0], outcomes[2]) == (8, 2) and isinstance(outcomes[1], ZeroDivisionError)
+    assert {(notice.message, notice.routine) for notice in notices} == {(f"item {i}", False) for i in (0, 1, 4)}
+
+
+def count_visit(shared, _):
+    time.sleep(0.02)
+    shared.append(None)
+    return get_worker().address, len(shared)
+
+
+def test_each_worker_gets_the_shared_value_once_and_gives_it_up(address, admin):
+    shared = []
+    with working_on(address):
+        visits = [visit for _ in range(2) for _, visit in run_tasks(count_visit, range(6), shared, address)]
+    assert len({worker for worker, _ in visits}) == 2
+    assert len(set(visits)) == 12  # a second copy would count from 1 again
+    plugins = admin.run(lambda dask_worker: list(dask_worker.plugins))
+    assert not any(name.startswith("mlcli") for names in plugins.values() for name in names)
+
+
+def seconds_left(shared, item):
+    time.sleep(0.3)
+    return shared.seconds_left(), item.seconds_left()
+
+
+def test_deadlines_survive_another_clock(address, monkeypatch):
+    monotonic = time.monotonic
+    monkeypatch.setattr(
+        cluster_module, "time", type("Clock", (), {"time": time.time, "monotonic": lambda: monotonic() + 1e6})
+    )
+    context = Context(deadline=monotonic() + 1e6 + 100)
+    outcomes = dict(run_tasks(seconds_left, [context, Context()], context, address))
+    assert 50 < outcomes[0][0] < 100 and 50 < outcomes[0][1] < 100 and outcomes[1][1] == np.inf
+
+
+def slow_square(offset, item):
+    time.sleep(0.1)
+    return offset + item**2
+
+
+def test_a_killed_worker_loses_nothing(address, admin):
+    victim, outcomes = min(admin.run(os.getpid).values()), {}
+    for index, outcome in run_tasks(slow_square, range(16), 5, address):
+        if not outcomes:
+            os.kill(victim, signal.SIGKILL)
+        outcomes[index] = outcome
+    assert outcomes == {item: 5 + item**2 for item in range(16)}
+
+
+def set_version(text):
+    import mlcli.version
+
+    mlcli.version.__version__ = text
+
+
+def test_a_worker_of_another_version_is_named(address, admin):
+    from mlcli.version import __version__
+
+    worker = min(admin.nthreads())
+    admin.run(set_version, "0.0.1", workers=[worker])
+    try:
+        with pytest.raises(MlcliError, match=f"{worker} has mlcli 0.0.1 .* this is mlcli {__version__}"):
+            list(run_tasks(divide, [1], 1, address))
+    finally:
+        admin.run(set_version, __version__, workers=[worker])
+
+
+def test_no_scheduler_and_no_workers(monkeypatch):
+    monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 1)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # ours, and not listening
+        with pytest.raises(MlcliError, match="No Dask scheduler answers"):
+            list(run_tasks(divide, [1], 1, f"tcp://127.0.0.1:{closed.getsockname()[1]}"))
+    with LocalCluster(n_workers=0, **LOOPBACK) as empty, pytest.raises(MlcliError, match="has no workers"):
+        list(run_tasks(divide, [1], 1, empty.scheduler_address))
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, "mlcli.training.cluster")
+    with pytest.raises(MlcliError, match=r"pip install 'mlcli\[cluster\]'"):
+        working_on("never reached")
