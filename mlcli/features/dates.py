@@ -1,0 +1,88 @@
+"""A date as the time elapsed and the parts of the calendar."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.features.draft import Draft
+from mlcli.features.steps import Step, category_column, number_column
+from mlcli.stored import require
+from mlcli.tables.table import GAP, Column, Table
+
+DAY = 86_400
+PARTS = ("elapsed_days", "year", "month", "day_of_year", "day", "weekday", "hour")
+CYCLE_DAYS = {"month": 365, "day_of_year": 365, "day": 31, "weekday": 7, "hour": 1}
+LEVELS = {
+    "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
+    "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
+    "hour": tuple(f"{hour:02}" for hour in range(24)),
+}
+
+
+@dataclass(frozen=True)
+class DateParts(Step):
+    column: str
+    parts: dict[str, str]  # the name of the column that each part becomes
+    cycles_as_levels: bool  # to a straight line, December is far from January; as levels they need not be
+
+    def __post_init__(self) -> None:
+        require(set(self.parts) <= set(PARTS), "date parts")
+
+    def apply(self, table: Table) -> list[Column]:
+        seconds = table[self.column].values
+        return self.columns(_calendar(seconds), np.isnan(seconds))
+
+    def columns(self, calendar: dict[str, Array], gaps: Array) -> list[Column]:
+        made = []
+        for part, name in self.parts.items():
+            if self.cycles_as_levels and part in LEVELS:
+                codes = calendar[part] - (part != "hour")  # months and weekdays count from 1
+                made.append(category_column(name, np.where(gaps, GAP, codes).astype(np.int32), LEVELS[part]))
+            else:
+                made.append(number_column(name, np.where(gaps, np.nan, calendar[part])))
+        return made
+
+    def describe(self) -> list[tuple[str, str]]:
+        return [(self.column, "split into " + ", ".join(self.parts))]
+
+
+def add_date_parts(draft: Draft, cycles_as_levels: bool) -> None:
+    for column in draft.columns("date"):
+        calendar, gaps = _calendar(column.values), column.gaps()
+        known = slice(None) if not gaps.any() else ~gaps
+        spans = {part: 0 if gaps.all() else np.ptp(values[known]) for part, values in calendar.items()}
+        parts = ["elapsed_days"] + [
+            p for p in PARTS[1:] if spans[p] and _helps(p, spans["elapsed_days"], cycles_as_levels)
+        ]
+        names = {part: draft.name_for(f"{column.name}.{part}", (column.name,)) for part in parts}
+        step = DateParts(column.name, names, cycles_as_levels)
+        draft.add(step, replaces=[column.name], made=step.columns(calendar, gaps))
+
+
+def _helps(part: str, days: float, cycles_as_levels: bool) -> bool:
+    """A part that has not come round yet only repeats the time elapsed, and would take from a fitted trend."""
+    if cycles_as_levels:
+        return part not in ("year", "day_of_year") and days >= CYCLE_DAYS[part]
+    return part != "day_of_year" or days >= CYCLE_DAYS[part]
+
+
+def _calendar(seconds: Array) -> dict[str, Array]:
+    """Every part of each date. A gap gets the parts of some date."""
+    gaps = np.isnan(seconds)
+    whole = np.floor(np.where(gaps, np.fmax.reduce(seconds, initial=0.0), seconds)).astype(np.int64)
+    days = whole // DAY
+    first, last = (days.min(), days.max()) if len(days) else (0, 0)
+    # NumPy's calendar is slow, so a long column looks its days up in a table of the span.
+    listed, places = (np.arange(first, last + 1), days - first) if last - first < len(days) else (days, slice(None))
+    dates = listed.astype("M8[D]")
+    months, years = dates.astype("M8[M]"), dates.astype("M8[Y]")
+    by_day = {
+        "year": years.astype(np.int32) + 1970,
+        "month": (months - years).astype(np.int32) + 1,
+        "day_of_year": (dates - years).astype(np.int32) + 1,
+        "day": (dates - months).astype(np.int32) + 1,
+        "weekday": (listed + 3) % 7 + 1,  # Monday is 1, and 1970 began on a Thursday
+    }
+    by_row = {"elapsed_days": seconds / DAY, "hour": (whole - days * DAY) // 3600}
+    return by_row | {part: values[places] for part, values in by_day.items()}

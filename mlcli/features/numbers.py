@@ -1,0 +1,145 @@
+"""Number columns into the dense block: gaps filled, then centred and scaled, many columns at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlcli.core import parallel
+from mlcli.core.arrays import Array
+from mlcli.stored import Stored, require
+from mlcli.tables.table import Table
+
+CHUNK_CELLS = 1 << 17  # a chunk stays in the cache through all the passes over it
+LARGEST = 1e150  # its square is still finite
+
+
+@dataclass(frozen=True)
+class Numbers(Stored):
+    columns: tuple[str, ...]
+    fill: Array  # NaN lets a gap stay
+    center: Array
+    scale: Array
+
+    def __post_init__(self) -> None:
+        require(self.fill.shape == self.center.shape == self.scale.shape == (len(self.columns),), "number steps")
+
+    def write(self, table: Table, out: Array) -> None:
+        """Fill `out`, which is columns x rows."""
+
+        def write_chunk(chunk: slice) -> None:
+            block = _gather(table, self.columns[chunk], out[chunk])
+            _fill(block, self.fill[chunk])
+            center, scale = self.center[chunk, None], self.scale[chunk, None]
+            if center.any() or (scale != 1).any():
+                with np.errstate(over="ignore"):
+                    block -= center
+                    block /= scale
+                block.clip(-LARGEST, LARGEST, out=block)
+
+        parallel.each(write_chunk, _chunks(len(self.columns), len(table)))
+
+    def describe(self) -> list[tuple[str, str]]:
+        lines = []
+        for name, fill, center, scale in zip(self.columns, self.fill, self.center, self.scale):
+            gaps = "gaps stay" if np.isnan(fill) else f"gaps become {fill:.6g}"
+            lines.append((name, gaps if (center, scale) == (0, 1) else f"{gaps}; minus {center:.6g}, over {scale:.6g}"))
+        return lines
+
+
+def fit_numbers(
+    table: Table, columns: Sequence[str], filled: Sequence[bool], scalings: Sequence[str], weights: Array | None
+) -> Numbers:
+    """`filled` says of each column whether its gaps become the median, and `scalings` names its method."""
+    count, wanted, methods = len(columns), np.array(filled, bool), np.array(scalings)
+    fill, center, scale = np.full(count, np.nan), np.zeros(count), np.ones(count)
+
+    def fit_chunk(chunk: slice) -> None:
+        used = set(scalings[chunk]) - {"none"}
+        if not used and not wanted[chunk].any():
+            return
+        names = columns[chunk]
+        block = _gather(table, names, np.empty((len(names), len(table))))
+        if wanted[chunk].any():
+            fill[chunk] = np.where(wanted[chunk], medians(block, weights), np.nan)
+            _fill(block, fill[chunk])
+        for method in used:
+            chosen = methods[chunk] == method
+            center[chunk][chosen], scale[chunk][chosen] = _spread(
+                block if chosen.all() else block[chosen], method, weights
+            )
+
+    parallel.each(fit_chunk, _chunks(count, len(table)))
+    return Numbers(tuple(columns), fill, center, scale)
+
+
+def medians(block: Array, weights: Array | None = None) -> Array:
+    """The median of each row of `block`, gaps aside, or 0 where it has no value."""
+    if weights is not None:
+        return np.array([_weighted_median(values, weights) for values in block])
+    known = block.shape[1] - np.isnan(block).sum(axis=1)
+    if not known.any():
+        return np.zeros(len(block))
+    if len(block) == 1:  # a tall column comes alone, and selecting costs a fraction of sorting
+        ordered = np.partition(block[0], known[0] // 2)
+        return np.array([ordered[: (known[0] + 1) // 2].max() / 2 + ordered[known[0] // 2] / 2])
+    ordered, each = np.sort(block, axis=1), np.arange(len(block))  # gaps sort last
+    return np.where(known > 0, ordered[each, (known - 1) // 2] / 2 + ordered[each, known // 2] / 2, 0.0)
+
+
+def _weighted_median(values: Array, weights: Array) -> float:
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    reached = np.cumsum(weights[order])
+    if not len(order) or not reached[-1]:
+        return 0.0
+    lower, upper = np.searchsorted(reached, reached[-1] / 2), np.searchsorted(reached, reached[-1] / 2, "right")
+    return float(values[order[lower]] / 2 + values[order[upper]] / 2)
+
+
+def _spread(block: Array, method: str, weights: Array | None) -> tuple[Array, Array]:
+    """The centre and scale of each row of `block`. A constant gets the scale 1."""
+    with np.errstate(all="ignore"):
+        center, scale = _measure(block, method, weights)
+        # Gaps that stay, and squares that overflow, both spoil the sums. Those columns are measured again with care.
+        for index in np.flatnonzero(~np.isfinite(scale)):
+            known = ~np.isnan(block[index])
+            unit = np.abs(block[index, known]).max(initial=0.0)
+            if unit:
+                small = block[index, known][None] / unit
+                middle, width = _measure(small, method, None if weights is None else weights[known])
+                center[index], scale[index] = middle[0] * unit, width[0] * unit
+    varies = np.isfinite(scale) & (scale > 1e-15 * np.abs(center))
+    return np.where(np.isfinite(center), center, 0.0), np.where(varies, scale, 1.0)
+
+
+def _measure(block: Array, method: str, weights: Array | None) -> tuple[Array, Array]:
+    if method == "robust":
+        low, middle, high = np.percentile(block, [25, 50, 75], axis=1)
+        return middle, high - low
+    if method == "minmax":
+        return block.min(axis=1), np.ptp(block, axis=1)
+    shifted = block - block[:, :1]  # a constant becomes exactly zero, whatever its sum would round to
+    offset = _means(shifted, weights)
+    if method == "mean":
+        return block[:, 0] + offset, np.ptp(block, axis=1)
+    shifted -= offset[:, None]
+    return block[:, 0] + offset, np.sqrt(_means(np.square(shifted, out=shifted), weights))
+
+
+def _means(block: Array, weights: Array | None) -> Array:
+    return block.sum(axis=1) / block.shape[1] if weights is None else block @ weights / weights.sum()
+
+
+def _chunks(columns: int, rows: int) -> list[slice]:
+    size = max(CHUNK_CELLS // max(rows, 1), 1)
+    return [slice(start, start + size) for start in range(0, columns, size)]
+
+
+def _gather(table: Table, names: Sequence[str], out: Array) -> Array:
+    np.concatenate([table[name].values for name in names], out=out.reshape(-1))
+    return out
+
+
+def _fill(block: Array, fill: Array) -> None:
+    if not np.isnan(fill).all() and (gaps := np.isnan(block)).any():
+        np.copyto(block, fill[:, None], where=gaps)

@@ -1,0 +1,144 @@
+"""Fitted feature steps: from a table of typed columns to the matrix that a learner sees."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mlcli.core import parallel
+from mlcli.core.arrays import Array
+from mlcli.core.matrix import Feature, Layout, Matrix
+from mlcli.document import Block, Grid
+from mlcli.errors import counted
+from mlcli.features.numbers import Numbers
+from mlcli.features.steps import Expansion, Step
+from mlcli.stored import Stored
+from mlcli.tables.table import GAP, Column, ColumnSpec, Table
+
+DESCRIBED_STEPS = 60
+THREADED_ROWS = 50_000  # below this, handing a column to a thread costs more than writing it
+
+
+@dataclass(frozen=True)
+class Pipeline(Stored):
+    sources: tuple[str, ...]  # the input columns that `transform` needs
+    steps: tuple[Step, ...]  # run first, in order; the fields below name the columns that they leave
+    numbers: Numbers
+    dense: tuple[Expansion, ...] = ()
+    codes: tuple[Feature, ...] = ()
+    sparse: tuple[Expansion, ...] = ()
+    origins: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the sources of each column made by a step
+    kept: Array | None = None  # the features that selection kept, ascending
+    unused: tuple[ColumnSpec, ...] = ()  # inputs that feed only discarded features, and so are read as gaps
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self._whole_layout if self.kept is None else _choose_layout(self._whole_layout, self.kept)
+
+    @cached_property
+    def _whole_layout(self) -> Layout:
+        numbers, origins = self.numbers, self.origins
+        scaled = zip(numbers.columns, numbers.center.tolist(), numbers.scale.tolist())
+        plain = tuple(Feature(name, origins.get(name, (name,)), (), center, scale) for name, center, scale in scaled)
+        dense, sparse = (
+            tuple(feature for part in parts for feature in part.features(origins.get(part.column, (part.column,))))
+            for parts in (self.dense, self.sparse)
+        )
+        return Layout(plain + dense, self.codes, sparse)
+
+    def transform(self, table: Table) -> Matrix:
+        """One row for each of the table's. The table may hold other columns too."""
+        if self.steps or self.unused:
+            blanks = {spec.name: _blank(spec, len(table)) for spec in self.unused}
+            table = replace(table, columns=table.columns | blanks)
+            for step in self.steps:
+                table.columns.update({column.name: column for column in step.apply(table)})
+        return self.assemble(table)
+
+    def assemble(self, table: Table) -> Matrix:
+        """The matrix of a table that has been through the steps."""
+        matrix = Matrix(self._whole_layout, self._dense(table), self._codes(table), self._sparse(table))
+        return matrix if self.kept is None else choose_features(matrix, self.kept, self.layout)
+
+    def describe(self) -> list[Block]:
+        """What happens to each column, in order."""
+        lines = self.lines()
+        note = f"And {counted(len(lines) - DESCRIBED_STEPS, 'more step')}." if len(lines) > DESCRIBED_STEPS else ""
+        return [Grid("Feature steps", ("column", "step"), lines[:DESCRIBED_STEPS], note)]
+
+    def lines(self) -> list[tuple[str, str]]:
+        lines = [line for step in self.steps for line in step.describe()] + self.numbers.describe()
+        lines += [(part.column, part.describe()) for part in self.dense + self.sparse]
+        lines += [(feature.name, f"a category of {counted(len(feature.levels), 'level')}") for feature in self.codes]
+        if self.kept is not None:
+            lines.append(("(all)", f"{len(self.kept):,} of {len(self._whole_layout.features):,} features selected"))
+        return lines
+
+    def _dense(self, table: Table) -> Array:
+        starts = _starts(self.dense, len(self.numbers.columns))
+        out = np.zeros((starts[-1], len(table)))
+        self.numbers.write(table, out[: starts[0]])
+
+        def write(index: int) -> None:
+            rows, columns, values = self.dense[index].entries(table)
+            out[starts[index] : starts[index + 1]][columns, rows] = values
+
+        if len(table) >= THREADED_ROWS:
+            parallel.each(write, range(len(self.dense)))
+        else:
+            for index in range(len(self.dense)):
+                write(index)
+        return out.T
+
+    def _codes(self, table: Table) -> Array:
+        out = np.empty((len(self.codes), len(table)), np.int32)
+        for feature, codes in zip(self.codes, out):
+            np.maximum(table[feature.name].values, GAP, out=codes)
+        return out.T
+
+    def _sparse(self, table: Table) -> Any:
+        starts = _starts(self.sparse, 0)
+        if not starts[-1]:
+            return None
+        from scipy.sparse import csr_array
+
+        parts = [part.entries(table) for part in self.sparse]
+        rows = np.concatenate([part.rows for part in parts], dtype=np.int32)
+        columns = np.concatenate([part.columns + start for part, start in zip(parts, starts)], dtype=np.int32)
+        values = np.concatenate([part.values for part in parts], dtype=np.float64)
+        return csr_array((values, (rows, columns)), shape=(len(table), starts[-1]))
+
+
+def choose_features(matrix: Matrix, kept: Array, layout: Layout | None = None) -> Matrix:
+    """Some of a matrix's features, by ascending index. `layout` is theirs, where the caller has it already."""
+    dense, codes, sparse = _by_block(matrix.layout, kept)
+    return Matrix(
+        layout or _choose_layout(matrix.layout, kept),
+        matrix.dense.T[dense].T,
+        matrix.codes.T[codes].T,
+        matrix.sparse[:, sparse] if len(sparse) else None,
+    )
+
+
+def _choose_layout(layout: Layout, kept: Array) -> Layout:
+    blocks = zip((layout.dense, layout.codes, layout.sparse), _by_block(layout, kept))
+    return Layout(*(tuple(features[index] for index in chosen.tolist()) for features, chosen in blocks))
+
+
+def _by_block(layout: Layout, kept: Array) -> tuple[Array, Array, Array]:
+    codes_start, sparse_start = len(layout.dense), len(layout.dense) + len(layout.codes)
+    first, second = np.searchsorted(kept, [codes_start, sparse_start])
+    return kept[:first], kept[first:second] - codes_start, kept[second:] - sparse_start
+
+
+def _starts(parts: tuple[Expansion, ...], first: int) -> list[int]:
+    """Where each part's features start, and then where the last ends."""
+    starts = [first]
+    for part in parts:
+        starts.append(starts[-1] + part.width)
+    return starts
+
+
+def _blank(spec: ColumnSpec, rows: int) -> Column:
+    return Column(spec, np.full(rows, np.nan) if spec.type in ("number", "date") else np.full(rows, GAP, np.int32))

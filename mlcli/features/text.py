@@ -1,0 +1,114 @@
+"""Free text as features: all its words in the sparse block, or a summary in a few dense columns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.learner import Needs
+from mlcli.core.matrix import Feature, Target
+from mlcli.errors import counted
+from mlcli.features.draft import Draft
+from mlcli.features.information import cross_counts, split_gains, target_classes
+from mlcli.features.steps import Entries, Expansion, Step, number_column
+from mlcli.features.tokens import SHAPES, Bags, bags_of
+from mlcli.stored import require
+from mlcli.tables.table import Column, Table
+
+SPARSE_WORDS = 100_000
+DENSE_WORDS = 1_000  # where counts or TF-IDF are asked of a learner that takes no sparse block
+SUMMARY_WORDS = 40
+SUMMARY_CANDIDATES = 5_000  # the commonest words, among which a summary picks
+
+
+@dataclass(frozen=True)
+class Words(Expansion):
+    column: str
+    vocabulary: tuple[str, ...]  # sorted
+    weighting: str  # counts, tfidf or presence
+    idf: Array | None = None
+
+    def __post_init__(self) -> None:
+        require(self.idf is None or self.idf.shape == (len(self.vocabulary),), "word weights")
+
+    @property
+    def width(self) -> int:
+        return len(self.vocabulary)
+
+    @cached_property
+    def _slots(self) -> dict[str, int]:
+        return dict(zip(self.vocabulary, range(self.width)))
+
+    def features(self, sources: tuple[str, ...]) -> list[Feature]:
+        return [Feature(f"{self.column}:{word}", sources) for word in self.vocabulary]
+
+    def entries(self, table: Table) -> Entries:
+        column = table[self.column]
+        bags = bags_of(column)
+        rows, places = bags.of_rows(column.values)
+        slots = np.fromiter(map(self._slots.get, bags.vocabulary, repeat(-1)), np.int32)[bags.words[places]]
+        if not (known := slots >= 0).all():
+            rows, places, slots = rows[known], places[known], slots[known]
+        values = np.ones(len(rows)) if self.weighting == "presence" else bags.counts[places].astype(np.float64)
+        if self.idf is not None:
+            values *= self.idf[slots]
+            values /= np.sqrt(np.bincount(rows, values * values))[rows]
+        return Entries(rows, slots, values)
+
+    def describe(self) -> str:
+        return f"{'TF-IDF' if self.weighting == 'tfidf' else self.weighting} of {counted(self.width, 'word')}"
+
+
+@dataclass(frozen=True)
+class TextShape(Step):
+    column: str
+    names: tuple[str, ...]  # of the columns made, in the order of SHAPES
+
+    def apply(self, table: Table) -> list[Column]:
+        column = table[self.column]
+        shapes = bags_of(column).shapes
+        return [number_column(name, shape[column.values]) for name, shape in zip(self.names, shapes)]
+
+    def describe(self) -> list[tuple[str, str]]:
+        return [(self.column, "measured: " + ", ".join(SHAPES))]
+
+
+def fit_text(draft: Draft, column: Column, needs: Needs) -> Words:
+    """The vocabulary and its weights come from the draft's rows alone."""
+    method, most = draft.word_methods.get(column.name, (needs.words if needs.sparse else "summary", None))
+    bags = bags_of(column)
+    uses = np.bincount(column.values[column.values >= 0], minlength=len(bags.sizes))
+    rows_with = np.bincount(bags.words, np.repeat(uses, bags.sizes), len(bags.vocabulary))
+    if method == "summary":
+        names = tuple(draft.name_for(f"{column.name}.{shape}", (column.name,)) for shape in SHAPES)
+        draft.add(TextShape(column.name, names))
+        kept = _telling_words(bags, column.values, rows_with, draft.target, most or SUMMARY_WORDS)
+        return Words(column.name, _spelled(bags, kept), "presence")
+    kept = _highest(rows_with, most or (SPARSE_WORDS if needs.sparse else DENSE_WORDS))
+    idf = np.log((1 + len(column.values)) / (1 + rows_with[kept])) + 1 if method == "tfidf" else None
+    return Words(column.name, _spelled(bags, kept), method, idf)
+
+
+def _telling_words(bags: Bags, codes: Array, rows_with: Array, target: Target | None, most: int) -> Array:
+    """The words whose presence tells most about the target; without one, the commonest."""
+    rows_with = np.where(rows_with > 1, rows_with, 0)
+    if target is None or not np.ptp(target.values):
+        return _highest(rows_with, most)
+    candidates = _highest(rows_with, max(SUMMARY_CANDIDATES, most))
+    slots = np.full(len(rows_with), len(candidates))  # the other words share one more slot
+    slots[candidates] = np.arange(len(candidates))
+    (rows, places), (classes, class_count) = bags.of_rows(codes), target_classes(target)
+    inside = cross_counts(slots[bags.words[places]], len(candidates) + 1, classes[rows], class_count, None)[:-1]
+    return candidates[_highest(split_gains(inside, np.bincount(classes, minlength=class_count)), most)]
+
+
+def _highest(scores: Array, most: int) -> Array:
+    """The places, ascending, of the highest scores above zero."""
+    places = np.flatnonzero(scores > 0)
+    return places if len(places) <= most else np.sort(places[np.argsort(-scores[places], kind="stable")[:most]])
+
+
+def _spelled(bags: Bags, words: Array) -> tuple[str, ...]:
+    return tuple(map(bags.vocabulary.__getitem__, words.tolist()))
