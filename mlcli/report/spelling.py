@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
-from mlcli.document import Cell, Figure, Grid
+from mlcli.document import Bars, Cell, Figure, Grid
 
 BLANK = Figure("-")
 # Control characters, lone surrogates, and the marks that reverse the direction of the text around them.
@@ -78,3 +78,17 @@ def spell_grid(grid: Grid) -> tuple[list[list[str]], list[bool]]:
 def _mostly_numbers(column: list[str]) -> bool:
     filled = [cell for cell in column if cell and cell is not BLANK]
     return 2 * sum(isinstance(cell, Figure) for cell in filled) >= len(filled)
+
+
+def spell_bars(bars: Bars) -> list[tuple[str, Figure, Figure]]:
+    """Each bar's label, value and interval, if any."""
+    values = [float(value) for value in bars.values]
+    decimals = shared_decimals(values)
+    if decimals is None:  # bars are read against the longest, so the short ones need no digits of their own
+        decimals = shared_decimals([max(abs(value) for value in values if math.isfinite(value)) * 0.9999])
+    intervals = [Figure()] * len(values) if bars.intervals is None else [interval(*x, decimals) for x in bars.intervals]
+    return [(spell(label), number(x, decimals), ends) for label, x, ends in zip(bars.labels, values, intervals)]
+
+
+def interval(low: float, high: float, decimals: int | None = None) -> Figure:
+    return BLANK if math.isnan(low) else Figure(f"{number(low, decimals)} to {number(high, decimals)}")

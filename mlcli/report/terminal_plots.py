@@ -7,7 +7,7 @@ import numpy as np
 from mlcli.core.arrays import Array
 from mlcli.document import Bars, Figure, Grid, HeatMap, Histogram, Plot, Series, Violins
 from mlcli.report.layout import Line, pad, table, width_of, wrap
-from mlcli.report.spelling import number, safe, shared_decimals
+from mlcli.report.spelling import number, safe, spell_bars
 
 HEIGHT = 8
 COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
@@ -94,14 +94,8 @@ def _bars(bars: Bars, width: int) -> list[Line]:
     values = [float(value) for value in bars.values]
     if not values:
         return []
-    decimals = shared_decimals(values)
-    if decimals is None:  # bars are read against the longest, so the short ones need no digits of their own
-        decimals = shared_decimals([max(abs(value) for value in values if math.isfinite(value)) * 0.999])
-    header, rows = ["", bars.value_label], [[label, number(x, decimals)] for label, x in zip(bars.labels, values)]
-    if bars.intervals is not None:
-        header.append("95% interval")
-        for row, (low, high) in zip(rows, bars.intervals):
-            row.append(Figure(f"{number(low, decimals)} to {number(high, decimals)}"))
+    header = ["", bars.value_label, *([] if bars.intervals is None else ["95% interval"])]
+    rows = [list(row[: len(header)]) for row in spell_bars(bars)]
     used = sum(min(max(width_of(row[j]) for row in [header, *rows]), 28) + 2 for j in range(len(header)))
     if (room := min(width - used, 30)) >= 6:
         finite = [0.0, *(value for value in values if math.isfinite(value))]

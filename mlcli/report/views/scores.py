@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mlcli.document import Block, Cell, Figure, Grid, HeatMap, Plot, Section, Series
-from mlcli.report.spelling import BLANK, number, shared_decimals
+from mlcli.report.spelling import BLANK, interval, number, shared_decimals
 
 if TYPE_CHECKING:
     from mlcli.workflows.scoring import Scores
@@ -38,8 +38,8 @@ def metrics_grid(
     reasons: dict[str, list[str]] = {}
     for name, found in metrics.items():
         others = [found.get("baseline"), *([training.get(name)] if training else [])]
-        value, interval, *rest = estimate_cells(found["value"], found.get("low"), found.get("high"), *others)
-        rows.append([name, Figure("undefined") if found["value"] is None else value, interval, *rest])
+        value, ends, *rest = estimate_cells(found["value"], found.get("low"), found.get("high"), *others)
+        rows.append([name, Figure("undefined") if found["value"] is None else value, ends, *rest])
         if found.get("why"):
             reasons.setdefault(found["why"], []).append(name)
     header = ["metric", "score", "95% interval", "baseline", *(["training"] if training else [])]
@@ -58,8 +58,7 @@ def estimate_cells(value: float | None, low: float | None, high: float | None, *
     decimals = 3 if 0.01 <= size <= 10 or not size else shared_decimals([size * 0.9999])
     if decimals is not None and 0 < high - low < 3 * 10.0**-decimals:
         decimals += 1
-    interval = BLANK if math.isnan(low) else Figure(f"{number(low, decimals)} to {number(high, decimals)}")
-    return [number(value, decimals), interval, *(number(x, decimals) for x in rest)]
+    return [number(value, decimals), interval(low, high, decimals), *(number(x, decimals) for x in rest)]
 
 
 def _whose(scores: "Scores") -> str:
