@@ -15,74 +15,88 @@ from mlcli.settings.groups import (
     ResultOptions,
     TargetOptions,
     ValidationOptions,
+    option,
 )
 
 
 class TableSettings(FileOptions, GeneralOptions):
-    data: Any = Field(None, description="A CSV, Parquet or xlsx file, or - for standard input.")  # or a DataFrame
+    data: Any = option(None, "DATA", "A CSV, Parquet or xlsx file, or - for standard input.")  # or a DataFrame
 
 
 class TargetedSettings(TableSettings):
-    target: str | None = Field(None, description="The column to predict.")
+    target: str | None = option(None, "COL", "The column to predict.")
 
 
 class ModelSettings(TableSettings):
-    model: Any = Field(description="A model file written by train.")  # or a loaded Model
+    model: Any = option(..., "MODEL", "A model file written by train.")  # or a loaded Model
 
 
 class EdaSettings(TargetedSettings, ColumnOptions, ResultOptions):
-    against: Any = Field(None, description="Another table to check for drift.")
+    against: Any = option(None, "FILE", "Another table to check for drift.")
 
 
 class SplitSettings(TargetedSettings, OrderOptions, ResultOptions):
-    train: Path = Field(description="Where to write the training rows.")
-    test: Path = Field(description="Where to write the test rows.")
-    holdout: float = Field(0.2, gt=0, lt=1, description="Share of the rows that go to the test file.")
+    train: Path = option(..., "FILE", "Where to write the training rows.")
+    test: Path = option(..., "FILE", "Where to write the test rows.")
+    holdout: float = option(0.2, "FRACTION", "Share of the rows that go to the test file. Default: 0.2.", gt=0, lt=1)
 
 
 class PreprocessSettings(TargetedSettings, ColumnOptions, FeatureOptions):
-    output: Path | None = Field(None, description="Where to write the table. Default: standard output.")
-    save: Path | None = Field(None, description="Store the fitted steps in this file.")
-    using: Path | None = Field(None, description="Replay the steps stored by --save, or a model's.")
+    output: Path | None = option(None, "FILE", "Where to write the table. Default: standard output.")
+    save: Path | None = option(None, "FILE", "Store the fitted steps in this file.")
+    using: Path | None = option(None, "FILE", "Replay the steps stored by --save, or a model's.")
 
 
 class FitSettings(TargetedSettings, ColumnOptions, FeatureOptions, TargetOptions, ValidationOptions, ResultOptions):
     """What train, compare and tune share."""
 
-    output: Path | None = Field(None, description="Where to save the model.")
+    output: Path | None = option(None, "FILE", "Where to save the model.")
+    save_default: bool = False  # without an output, write model.joblib; the command line sets this for train
 
 
 class LearnerSettings(FitSettings):
-    model: str = Field("auto", description="The learner; `mlcli models` lists them.")
-    params: dict[str, Any] = Field({}, description="A learner's parameter, as KEY=VALUE. Repeats.")
+    model: str = option("auto", "NAME", "The learner; `mlcli models` lists them. Default: auto.")
+    params: dict[str, Any] = option({}, "KEY=VALUE", "A parameter of the learner. Repeats.")
 
 
 class TrainSettings(LearnerSettings, DecisionOptions):
-    require: tuple[str, ...] = Field((), description="Exit 1 and save nothing unless this holds: 'auc>=0.9'. Repeats.")
-    save_config: Path | None = Field(None, description="Write the experiment file that repeats this run.")
+    require: tuple[str, ...] = option((), "TEST", "Exit 1 and save nothing unless this holds: 'auc>=0.9'. Repeats.")
+    save_config: Path | None = option(None, "FILE", "Write the experiment file that repeats this run.")
 
 
 class CompareSettings(FitSettings):
-    models: tuple[str, ...] = Field((), description="Learners to compare, separated by commas.")
+    models: tuple[str, ...] = option((), "NAMES", "Learners to compare, separated by commas.")
 
 
 class TuneSettings(LearnerSettings):
-    trials: int | None = Field(None, ge=1, description="How many settings to try.")
+    trials: int | None = option(None, "N", "How many settings to try.", ge=1)
 
 
 class EvaluateSettings(ModelSettings, DecisionOptions, ResultOptions):
-    require: tuple[str, ...] = Field((), description="Exit 1 unless this holds: 'auc>=0.9'. Repeats.")
-    against: Any = Field(None, description="Another model to compare with, row by row.")
-    by: str | None = Field(None, description="Also score each group of this column.")
+    require: tuple[str, ...] = option((), "TEST", "Exit 1 unless this holds: 'auc>=0.9'. Repeats.")
+    against: Any = option(None, "FILE", "Another model to compare with, row by row.")
+    by: str | None = option(None, "COL", "Also score each group of this column.")
 
 
 class PredictSettings(ModelSettings, DecisionOptions):
-    output: Path | None = Field(None, description="Where to write the predictions. Default: standard output.")
-    keep: tuple[str, ...] | None = Field(None, description="Input columns to copy: all, none or COL,...")
-    interval: float | None = Field(None, gt=0, lt=1, description="Add bounds that cover this share of true values.")
-    reasons: int | None = Field(None, ge=1, description="Add each row's strongest columns and their effects.")
+    output: Path | None = option(None, "FILE", "Where to write the predictions. Default: standard output.")
+    keep: tuple[str, ...] | None = option(None, "COLS", "Input columns to copy: all, none or COL,...")
+    interval: float | None = option(None, "LEVEL", "Add bounds that cover this share of true values.", gt=0, lt=1)
+    reasons: int | None = option(None, "K", "Add each row's strongest columns and their effects.", ge=1)
     lenient: bool = Field(False, description="Predict even when a feature arrives blank, unreadable or all unseen.")
 
 
 class ExplainSettings(ModelSettings, ResultOptions):
     pass
+
+
+class ModelsSettings(GeneralOptions, ResultOptions):
+    name: str | None = option(None, "NAME", "A learner to describe, with its parameters.")
+
+
+class RunSettings(TrainSettings):
+    """An experiment file, and options that beat it."""
+
+    experiment: Path = option(..., "EXPERIMENT", "A YAML file: one run, or a study with variants or a grid.")
+    test: Any = option(None, "FILE", "A table on which a study also scores every variant.")
+    folder: Path | None = option(None, "FOLDER", "Where a study keeps its variants. Default: beside its file.")

@@ -1,7 +1,7 @@
 """The option groups that commands share. A field is at once a long option, a YAML key and a Python keyword."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -9,78 +9,130 @@ Task = Literal["classification", "regression"]
 ColumnType = Literal["number", "category", "text", "date", "id"]
 
 
+def option(default: Any, metavar: str, description: str, **bounds: Any) -> Any:
+    """A field that takes a value. `metavar` names the value in help; for COLS, NAMES and pairs see `spelling.py`."""
+    return Field(default, description=description, json_schema_extra={"metavar": metavar}, **bounds)
+
+
 class Options(BaseModel):
     # A process validates one command's settings, so the others' validators are never built.
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, protected_namespaces=())
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        protected_namespaces=(),
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+    )
 
 
 class GeneralOptions(Options):
+    config: Path | None = option(None, "FILE", "Take options from this YAML file. The command line beats it.")
     quiet: bool = Field(False, description="Show no progress and no routine notices.")
-    seed: int = Field(0, ge=0, description="Seed of every random choice.")
-    jobs: int | None = Field(None, ge=1, description="Cores to use. Default: all.")
+    seed: int = option(0, "N", "Seed of every random choice. Default: 0.", ge=0, lt=2**32)
+    jobs: int | None = option(None, "N", "Cores to use. Default: all.", ge=1)
 
 
 class FileOptions(Options):
-    sep: str | None = Field(None, description="Field separator, such as ';' or 'tab'. Default: detected.")
-    encoding: str | None = Field(None, description="Text encoding, such as cp1252. Default: detected.")
-    decimal: Literal[".", ","] | None = Field(None, description="Decimal mark. Default: detected.")
-    header_row: int | None = Field(None, ge=1, description="Line that holds the column names, counted from 1.")
+    sep: str | None = option(None, "CHAR", "Field separator, such as ';' or 'tab'. Default: detected.")
+    encoding: str | None = option(None, "NAME", "Text encoding, such as cp1252. Default: detected.")
+    decimal: Literal[".", ","] | None = option(None, "MARK", "Decimal mark, '.' or ','. Default: detected.")
+    header_row: int | None = option(None, "N", "Line that holds the column names, counted from 1.", ge=1)
     no_header: bool = Field(False, description="The first row is data; columns are named column_1, column_2, ...")
-    sheet: str | None = Field(None, description="Name or number of the workbook's sheet.")
-    na: tuple[str, ...] = Field((), description="A cell that means a gap, such as -999. Repeats.")
+    sheet: str | None = option(None, "SHEET", "Name or number of the workbook's sheet.")
+    na: tuple[str, ...] = option((), "TOKEN", "A cell that means a gap, such as -999. Repeats.")
     no_default_na: bool = Field(False, description="Only blank cells and --na tokens are gaps.")
-    date_format: str | None = Field(None, description="How dates are spelled, such as %d/%m/%Y.")
+    date_format: str | None = option(None, "FORMAT", "How dates are spelled, such as %d/%m/%Y.")
 
 
 class ColumnOptions(Options):
-    type: dict[str, ColumnType] = Field({}, description="COL=number|category|text|date|id. Repeats.")
-    drop: tuple[str, ...] = Field((), description="Columns to leave out, separated by commas.")
-    features: tuple[str, ...] = Field((), description="The only columns to learn from, separated by commas.")
+    type: dict[str, ColumnType] = option(
+        {}, "COL=TYPE", "Read a column as number, category, text, date or id. Repeats."
+    )
+    drop: tuple[str, ...] = option((), "COLS", "Columns to leave out, separated by commas.")
+    features: tuple[str, ...] = option((), "COLS", "The only columns to learn from, separated by commas.")
+
+
+METHOD = "[COL=]METHOD"
 
 
 class FeatureOptions(Options):
-    """Each maps a column to a method; the key "*" stands for every column that the method suits."""
+    """Each maps a column to a method; the key "*" stands for every column that the method suits.
 
-    impute: dict[str, str] = Field({}, description="How to fill gaps.")
-    outliers: dict[str, str] = Field({}, description="How to treat outliers.")
-    encode: dict[str, str] = Field({}, description="How to encode categories and text.")
-    scale: dict[str, str] = Field({}, description="How to scale numbers.")
-    bin: dict[str, str] = Field({}, description="How to cut numbers into bins.")
-    polynomial: dict[str, str] = Field({}, description="Add powers and products up to this degree.")
-    select: dict[str, str] = Field({}, description="How to select features.")
-    project: dict[str, str] = Field({}, description="How to project features.")
+    Several methods for one column are joined with "+".
+    """
+
+    impute: dict[str, str] = option(
+        {},
+        METHOD,
+        "Fill gaps: median (default), mean, mode, constant:VALUE, regression, knn[:K], drop-rows, "
+        "drop-columns[:SHARE], none; flag adds was-missing columns. Repeats.",
+    )
+    outliers: dict[str, str] = option(
+        {},
+        METHOD,
+        "Treat outliers: clip or drop, then :iqr[:1.5] (default) or :zscore[:3], as in clip:zscore. Repeats.",
+    )
+    encode: dict[str, str] = option(
+        {},
+        METHOD,
+        "Categories: onehot[:LEVELS], label[:LOW,MID,HIGH], frequency, target. Text: tfidf[:WORDS], "
+        "counts[:WORDS], summary. Repeats.",
+    )
+    scale: dict[str, str] = option(
+        {},
+        METHOD,
+        "Scale numbers: zscore, minmax, mean, robust, log, none. Default: what the learner needs; none in "
+        "preprocess. Repeats.",
+    )
+    bin: dict[str, str] = option(
+        {}, METHOD, "Cut numbers into bins: width[:BINS], quantile[:BINS], edges:18,40,65, gain[:BINS]. Repeats."
+    )
+    polynomial: dict[str, str] = option(
+        {},
+        METHOD,
+        "Add powers and products of numbers: DEGREE, or powers:DEGREE or products:DEGREE for one kind. Repeats.",
+    )
+    select: dict[str, str] = option(
+        {}, METHOD, "Keep some features: variance[:LEAST], collinear[:0.95], gain[:COUNT], lasso[:ALPHA]. Repeats."
+    )
+    project: dict[str, str] = option(
+        {}, METHOD, "Replace features by components: pca[:COUNT], pca:SHARE of the variance, lda[:COUNT]. Repeats."
+    )
 
 
 class TargetOptions(Options):
-    task: Task | None = Field(None, description="Default: inferred from the target.")
-    positive: str | None = Field(None, description="The positive class. Default: yes, true or 1, else the rarer.")
-    transform_target: Literal["log"] | None = Field(None, description="Fit the target's logarithm.")
-    weight: str | None = Field(None, description="Column of row weights, for the fit and the scores.")
-    multiclass: Literal["ovr", "ovo", "ecoc"] | None = Field(None, description="Fit two-class models by this scheme.")
-    balance: Literal["weights", "undersample", "oversample", "smote", "threshold"] | None = Field(
-        None, description="Give rare classes an equal say in the decision."
+    task: Task | None = option(None, "TASK", "classification or regression. Default: inferred from the target.")
+    positive: str | None = option(None, "LABEL", "The positive class. Default: yes, true or 1, else the rarer.")
+    transform_target: Literal["log"] | None = option(None, "log", "Fit the target's logarithm.")
+    weight: str | None = option(None, "COL", "Column of row weights, for the fit and the scores.")
+    multiclass: Literal["ovr", "ovo", "ecoc"] | None = option(
+        None, "SCHEME", "Fit two-class models by a scheme: ovr, ovo or ecoc."
+    )
+    balance: Literal["weights", "undersample", "oversample", "smote", "threshold"] | None = option(
+        None, "METHOD", "Give rare classes an equal say: weights, undersample, oversample, smote or threshold."
     )
 
 
 class OrderOptions(Options):
-    group: str | None = Field(None, description="Column whose groups are never on both sides of a split.")
-    time: str | None = Field(None, description="Column that orders the rows: train on the past, score on the future.")
+    group: str | None = option(None, "COL", "Column whose groups are never on both sides of a split.")
+    time: str | None = option(None, "COL", "Column that orders the rows: train on the past, score on the future.")
 
 
 class ValidationOptions(OrderOptions):
-    cv: int | None = Field(None, ge=2, description="Score by cross-validation with this many folds.")
-    holdout: float | None = Field(None, gt=0, lt=1, description="Score on this share of the rows.")
-    bootstrap: int | None = Field(None, ge=1, description="Score out of bag, over this many resamples.")
+    cv: int | None = option(None, "K", "Score by cross-validation with this many folds.", ge=2)
+    holdout: float | None = option(None, "FRACTION", "Score on this share of the rows.", gt=0, lt=1)
+    bootstrap: int | None = option(None, "N", "Score out of bag, over this many resamples.", ge=1)
     no_validate: bool = Field(False, description="Fit without scoring.")
-    metric: str | None = Field(None, description="What ranks, blends and tunes. Default: log_loss or rmse.")
-    budget: float | None = Field(None, gt=0, description="Seconds from the start to the saved model.")
-    cluster: str | None = Field(None, description="Address of a Dask scheduler to fit on.")
+    metric: str | None = option(None, "NAME", "What ranks, blends and tunes. Default: log_loss or rmse.")
+    budget: float | None = option(None, "SECONDS", "Wall time from the start to the saved model.", gt=0)
+    cluster: str | None = option(None, "ADDRESS", "Address of a Dask scheduler to fit on.")
 
 
 class DecisionOptions(Options):
-    threshold: float | None = Field(None, gt=0, lt=1, description="Predict the positive class from this probability.")
+    threshold: float | None = option(None, "P", "Predict the positive class from this probability.", gt=0, lt=1)
 
 
 class ResultOptions(Options):
     as_json: bool = Field(False, alias="json", description="Print one JSON document.")
-    report: Path | None = Field(None, description="Also write a self-contained HTML page.")
+    report: Path | None = option(None, "FILE.html", "Also write a self-contained HTML page.")

@@ -1,0 +1,23 @@
+"""The process: what must happen before anything is imported, and a quick way out."""
+
+import gc
+import os
+import time
+
+
+def main() -> None:
+    start = time.monotonic()
+    gc.disable()  # imports make many objects and no garbage; the command turns collection on again
+    # mlcli's own pool uses the cores. These are read when NumPy loads, which then starts no threads of its own.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # looking for them reads every installed package's metadata
+    try:
+        from mlcli.cli.process import run_and_exit
+
+        run_and_exit(start)
+    except KeyboardInterrupt:
+        os._exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,118 @@
+"""The commands, and the reading of a command line. Only the command that is invoked has its options built."""
+
+import os
+from typing import Any, NamedTuple
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from mlcli.errors import MlcliError
+from mlcli.version import __version__
+
+
+class Command(NamedTuple):
+    summary: str
+    example: str
+    arguments: tuple[str, ...] = ("data",)  # the settings that are given by position
+
+
+COMMANDS = {
+    "eda": Command("Describe a table and find what is wrong with it.", "churn.csv -t churned"),
+    "split": Command(
+        "Split a table into training rows and test rows.", "churn.csv -t churned --train train.csv --test test.csv"
+    ),
+    "preprocess": Command(
+        "Write a table with its gaps filled, encoded and scaled.", "churn.csv -t churned --scale zscore -o ready.csv"
+    ),
+    "train": Command("Fit a model, score it on rows that it never saw, and save it.", "churn.csv -t churned"),
+    "evaluate": Command(
+        "Score a model on a table that holds the target.",
+        "model.joblib test.csv --require 'auc>=0.8'",
+        ("model", "data"),
+    ),
+    "predict": Command(
+        "Write a prediction for each row of a table.", "model.joblib new.csv -o predictions.csv", ("model", "data")
+    ),
+    "explain": Command(
+        "Show what a model learned and which columns matter.", "model.joblib test.csv", ("model", "data")
+    ),
+    "compare": Command("Rank several learners on the same folds.", "churn.csv -t churned --models logistic,forest"),
+    "tune": Command("Search for a learner's best parameters.", "churn.csv -t churned -m boosting --trials 30"),
+    "run": Command("Run an experiment file: one run, or a study of many.", "configs/study.yaml", ("experiment",)),
+    "models": Command("List the learners, or show one's parameters.", "boosting", ("name",)),
+}
+
+
+class Call(NamedTuple):
+    command: str
+    values: dict[str, Any]  # only what was given, as typed
+
+
+class _Tidy:
+    """Help without typer's `<bool>` beside every flag."""
+
+    def get_params(self, context: Any) -> list[Any]:
+        parameters: list[Any] = super().get_params(context)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Command(_Tidy, TyperCommand):
+    pass
+
+
+class _Group(_Tidy, TyperGroup):
+    pass
+
+
+def parse(arguments: list[str]) -> Call | int:
+    """What to run; or the exit code, where there was only help to show."""
+    command = typer.main.get_command(_app(arguments))
+    try:
+        outcome: Call | int = command.main(arguments or ["--help"], "mlcli", standalone_mode=False)
+    except typer.TyperException as error:
+        topic = f"mlcli {arguments[0]}" if arguments[0] in COMMANDS else "mlcli"
+        raise MlcliError(f"{error.format_message().rstrip('.')}. See `{topic} --help`.".replace("?.", "?")) from None
+    except SystemExit as leaving:  # completion ends this way, and so does help whose reader has left
+        return 0 if isinstance(leaving.__context__, BrokenPipeError) else int(leaving.code or 0)
+    return outcome
+
+
+def _app(arguments: list[str]) -> typer.Typer:
+    completing = "_MLCLI_COMPLETE" in os.environ
+    invoked = [] if completing else [name for name in arguments if name != "--"][:1]
+    alone = bool(invoked) and invoked[0] in COMMANDS
+    app = typer.Typer(cls=_Group, add_completion=not alone, context_settings={"help_option_names": ["--help", "-h"]})
+    app.callback()(_nothing if alone else _mlcli)
+    for name in invoked if alone else COMMANDS:
+        summary, example, _ = COMMANDS[name]
+        register = app.command(name, cls=_Command, help=f"{summary}\n\nmlcli {name} {example}", short_help=summary)
+        register(_with_options(name) if alone or completing else _nothing)
+    return app
+
+
+def _with_options(name: str) -> Any:
+    from mlcli.cli.options import parser
+
+    return parser(name, COMMANDS[name].arguments, lambda values: Call(name, values))
+
+
+def _nothing() -> None:
+    pass
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"mlcli {__version__}")
+        raise typer.Exit
+
+
+def _mlcli(
+    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
+) -> None:
+    """From a CSV to an accurate model, with a score that you can believe.
+
+    mlcli train churn.csv -t churned
+    """

@@ -1,0 +1,109 @@
+"""One command: its values become settings, a workflow runs, and the result is shown."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib import import_module
+from typing import Any
+
+from mlcli.cli import interrupts, streams
+from mlcli.cli.app import COMMANDS, Call
+from mlcli.cli.options import option_name
+from mlcli.cli.progress import Announcer, ProgressBar
+from mlcli.errors import MlcliError
+from mlcli.feedback import listening
+from mlcli.settings.filling import layer_of
+from mlcli.settings.groups import GeneralOptions
+from mlcli.settings.resolving import resolve, settings_class
+from mlcli.tables.files import discard_unfinished
+from mlcli.workflows.result import Result
+from mlcli.workflows.saving import check_outputs, write_text
+
+FAILED = 1
+_WRITE_TABLES = ("predict", "preprocess")
+
+
+def execute(call: Call) -> int:
+    command, settings = _settings(call)
+    check_outputs(settings)
+    workflow = getattr(import_module(f"mlcli.workflows.{command}"), command)
+    _collect_garbage_again()
+    interrupts.last_rites.append(discard_unfinished)
+    with _feedback(command, settings):
+        result: Result = workflow(settings)
+        if report := getattr(settings, "report", None):
+            from mlcli.report.page import as_html
+
+            write_text(as_html(_document(command, result), result.notices), report)
+    if command not in _WRITE_TABLES:
+        _print(command, result, getattr(settings, "as_json", False))
+    for notice in result.notices:
+        if not (notice.routine and settings.quiet):
+            streams.tell(f"Note: {notice.message}", None if notice.routine else "yellow")
+    for failure in result.failures:
+        streams.tell(f"Failed: {failure}", "red")
+    if getattr(result, "interrupted", False):
+        return interrupts.exit_code()
+    return FAILED if result.failures else 0
+
+
+def _settings(call: Call) -> tuple[str, GeneralOptions]:
+    """The workflow to run and its settings. For `run`, the file says which workflow."""
+    given = layer_of(call.values, option_name)
+    if call.command == "run":
+        from mlcli.settings.study import read_experiment
+
+        command, settings = read_experiment(given)
+    else:
+        command, settings = call.command, resolve(settings_class(call.command), given)
+    changes: dict[str, Any] = {"save_default": True} if command == "train" else {}
+    if getattr(settings, "data", "") is None and command != "explain":
+        if command != "predict" or sys.stdin.isatty():
+            example = f"mlcli {command} {COMMANDS[command].example}"
+            raise MlcliError(f"Name a table, or - for standard input. For example: {example}")
+        changes["data"] = "-"
+    if str(getattr(settings, "output", None)) == "-":
+        if command not in _WRITE_TABLES:
+            raise MlcliError("A model cannot go to standard output. Give -o a file's name.")
+        changes["output"] = None
+    return command, settings.model_copy(update=changes)
+
+
+def _collect_garbage_again() -> None:
+    gc.freeze()  # what is imported by now lives until the end
+    gc.set_threshold(20_000)
+    gc.enable()
+
+
+@contextmanager
+def _feedback(command: str, settings: GeneralOptions) -> Iterator[None]:
+    if settings.quiet:
+        yield
+        return
+    rows_on_screen = command in _WRITE_TABLES and getattr(settings, "output", None) is None and sys.stdout.isatty()
+    listener = ProgressBar() if sys.stderr.isatty() and not rows_on_screen else Announcer()
+    interrupts.last_rites.append(listener.close)  # gives the cursor back
+    with closing(listener), listening(listener):
+        yield
+
+
+def _document(command: str, result: Result) -> Any:
+    return import_module(f"mlcli.report.views.{command}").document(result)
+
+
+def _print(command: str, result: Result, as_json: bool) -> None:
+    try:
+        if as_json:
+            from mlcli.report.json_output import dumps
+
+            sys.stdout.buffer.write(dumps(result.to_dict()).rstrip("\n").encode(errors="backslashreplace") + b"\n")
+        else:
+            from mlcli.report.terminal import show
+
+            show(_document(command, result))
+        sys.stdout.flush()
+    except OSError as error:
+        if not streams.reader_left(error):
+            raise
+        streams.discard_output()  # a failed --require must still decide the exit code

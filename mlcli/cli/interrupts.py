@@ -1,0 +1,56 @@
+"""Ctrl-C and SIGTERM end the process within a second, and leave no unfinished file.
+
+Python runs a signal's handler only when the main thread is back from C, which a large factorisation can delay for
+minutes. So a watchdog thread hears the signal too, and ends the process if it has not unwound in time.
+"""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+GRACE_SECONDS = 0.5
+last_rites: list[Callable[[], None]] = []  # what the watchdog does in place of unwinding
+_received: int = signal.SIGINT
+
+
+class Terminated(BaseException):
+    """SIGTERM or SIGHUP. Unlike Ctrl-C, no command may catch it to finish early."""
+
+
+def exit_code() -> int:
+    return 128 + _received
+
+
+def watch(patient: bool) -> None:
+    """A `patient` command answers the first Ctrl-C itself, as tune does by keeping its best trial."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:  # respects nohup
+            signal.signal(getattr(signal, name), _terminate)
+    heard, wakeup = os.pipe()
+    if os.name == "posix":
+        os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup)
+    threading.Thread(target=_watchdog, args=(heard, patient), name="watchdog", daemon=True).start()
+
+
+def _terminate(number: int, _: object) -> None:
+    global _received
+    _received = number
+    raise Terminated
+
+
+def _watchdog(heard: int, patient: bool) -> None:
+    while True:
+        number = os.read(heard, 1)[0]
+        if number == signal.SIGINT and patient:
+            patient = False
+        elif number == signal.SIGINT or signal.getsignal(number) is _terminate:
+            break
+    time.sleep(GRACE_SECONDS)
+    for rite in last_rites:
+        with suppress(Exception):
+            rite()
+    os._exit(128 + number)

@@ -1,0 +1,69 @@
+"""Exit codes: each way in which a command can end, as one line on standard error."""
+
+import atexit
+import errno
+import os
+import sys
+from contextlib import suppress
+
+from mlcli.cli import interrupts, streams
+from mlcli.cli.app import parse
+from mlcli.errors import MlcliError
+from mlcli.settings import clock
+
+BAD_INPUT, BUG = 2, 70
+
+
+def run_and_exit(start: float) -> None:
+    streams.prepare()
+    with clock.counting_from(start):
+        code = exit_code(sys.argv[1:])
+    if _debugging():
+        sys.exit(code)  # profilers and debuggers need an ordinary exit
+    # Tearing down NumPy and Arrow module by module would take a tenth of a small job, and a busy thread may never end.
+    atexit._run_exitfuncs()
+    with suppress(OSError):
+        sys.stderr.flush()
+    os._exit(code)
+
+
+def exit_code(arguments: list[str]) -> int:
+    try:
+        code = _dispatch(arguments)
+        sys.stdout.flush()
+    except (KeyboardInterrupt, interrupts.Terminated):
+        return interrupts.exit_code()
+    except Exception as error:
+        if isinstance(error, OSError) and streams.reader_left(error):
+            return 0
+        if _debugging():
+            sys.excepthook(type(error), error, error.__traceback__)
+        code, message = _explain(error)
+        streams.tell(f"Error: {message}", "red")
+    return code
+
+
+def _dispatch(arguments: list[str]) -> int:
+    call = parse(arguments)
+    if isinstance(call, int):
+        return call
+    interrupts.watch(patient=call.command == "tune")
+    from mlcli.cli.execute import execute
+
+    return execute(call)
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    if isinstance(error, MlcliError):
+        return BAD_INPUT, str(error)
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return BAD_INPUT, "Out of memory. Use fewer rows, fewer columns (--drop) or fewer --jobs."
+    if isinstance(error, OSError):
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        return BAD_INPUT, f"{error.filename}: {reason}." if error.filename else f"Cannot read or write: {reason}."
+    summary = str(error).partition("\n")[0]
+    return BUG, f"a bug in mlcli ({type(error).__name__}: {summary}). Run with MLCLI_DEBUG=1 for the traceback."
+
+
+def _debugging() -> bool:
+    return os.environ.get("MLCLI_DEBUG", "0") not in ("", "0")

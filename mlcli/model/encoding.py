@@ -1,0 +1,154 @@
+"""Stored values as JSON and raw array bytes, and back. Nothing but subclasses of `Stored` in mlcli is ever built."""
+
+import json
+import re
+from dataclasses import fields
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.stored import Stored
+
+_SCALARS = frozenset({type(None), bool, int, float, str})
+_MANY = 16  # from this many values of one class, a tuple is written field by field, which loads several times faster
+
+
+def encode(value: Stored) -> tuple[str, list[bytes]]:
+    encoder = _Encoder()
+    return json.dumps(encoder.encode(value), separators=(",", ":")), encoder.buffers
+
+
+def decode(structure: str, buffers: list[bytes]) -> Any:
+    """Arrays are read-only views of `buffers`. A structure that does not fit raises whatever it trips over."""
+    return json.loads(structure, object_hook=_Decoder(buffers).decode)
+
+
+class _Encoder:
+    """Every JSON object has one key, which says what its value stands for."""
+
+    def __init__(self) -> None:
+        self.buffers: list[bytes] = []
+        # Arrays, long tuples and stored values by id, numbered in the order in which the decoder completes them.
+        # Holding each value keeps its id from being used again.
+        self.seen: dict[int, tuple[int, object]] = {}
+
+    def encode(self, value: Any) -> Any:
+        if type(value) in _SCALARS:
+            return value
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, tuple) and len(value) < _MANY:
+            return self.sequence(value)
+        if isinstance(value, list):
+            return [self.encode(item) for item in value]
+        if isinstance(value, dict):
+            return {"dict": [[self.encode(key), self.encode(item)] for key, item in value.items()]}
+        if id(value) in self.seen:
+            return {"same": self.seen[id(value)][0]}
+        if getattr(value, "format", None) == "csr":
+            return {"csr": [value.shape, *map(self.encode, (value.data, value.indices, value.indptr))]}
+        if isinstance(value, tuple):
+            encoded = {"long": self.sequence(value)}  # such as a category's levels, which every fold repeats
+        else:
+            encoded = self.array(value) if isinstance(value, np.ndarray) else self.stored(value)
+        self.seen[id(value)] = len(self.seen), value
+        return encoded
+
+    def sequence(self, items: tuple[Any, ...] | list[Any]) -> Any:
+        kinds = set(map(type, items))
+        if kinds <= _SCALARS:
+            return {"tuple": items}
+        if (
+            kinds == {tuple}
+            and max(map(len, items)) < _MANY
+            and {type(part) for item in items for part in item} <= _SCALARS
+        ):
+            return {"tuples": items}
+        kind = type(items[0])
+        if len(items) >= _MANY and len(kinds) == 1 and issubclass(kind, Stored) and _field_names(kind):
+            columns = [[name, self.sequence([getattr(item, name) for item in items])] for name in _field_names(kind)]
+            return {"values": [_name_of(kind), columns]}
+        return {"tuple": [self.encode(item) for item in items]}
+
+    def array(self, array: Array) -> Any:
+        if array.dtype.kind not in "biufSU":
+            raise TypeError(f"a model file cannot hold an array of {array.dtype}")
+        order: Any = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+        self.buffers.append(array.tobytes(order))
+        return {"array": [len(self.buffers) - 1, array.dtype.str, array.shape, order]}
+
+    def stored(self, value: Any) -> Any:
+        name = _name_of(type(value))
+        return {"value": [name, [[field, self.encode(getattr(value, field))] for field in _field_names(type(value))]]}
+
+
+class _Decoder:
+    def __init__(self, buffers: list[bytes]) -> None:
+        self.buffers = buffers
+        self.seen: list[Any] = []
+
+    def decode(self, tagged: dict[str, Any]) -> Any:
+        ((tag, body),) = tagged.items()
+        match tag:
+            case "tuple":
+                return tuple(body)
+            case "tuples":
+                return tuple(map(tuple, body))
+            case "dict":
+                return dict(body)
+            case "same":
+                return self.seen[body]
+            case "csr":
+                return _csr(*body)
+            case "values":
+                return _many(_class_named(body[0]), dict(body[1]))
+            case "long":
+                self.seen.append(body)
+            case "value":
+                self.seen.append(_class_named(body[0])(**dict(body[1])))
+            case "array":
+                index, dtype, shape, order = body
+                self.seen.append(np.frombuffer(self.buffers[index], dtype).reshape(shape, order=order))
+            case _:
+                raise ValueError(f"unknown part {tag}")
+        return self.seen[-1]
+
+
+def _many(kind: type[Stored], columns: dict[str, tuple[Any, ...]]) -> tuple[Stored, ...]:
+    rows = zip(*columns.values(), strict=True)
+    if tuple(columns) == _field_names(kind):
+        return tuple([kind(*row) for row in rows])
+    return tuple([kind(**dict(zip(columns, row))) for row in rows])  # the class has gained a field since
+
+
+def _csr(shape: list[int], data: Array, indices: Array, pointers: Array) -> Any:
+    from scipy.sparse import csr_array
+
+    # SciPy sorts indices in place, so these cannot be read-only views.
+    matrix = csr_array((data, indices, pointers), shape=tuple(shape), copy=True)
+    matrix.check_format(full_check=True)
+    return matrix
+
+
+@cache
+def _field_names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind) if field.init)
+
+
+def _name_of(kind: type) -> str:
+    if not (issubclass(kind, Stored) and kind.__module__.startswith("mlcli.")):
+        raise TypeError(f"a model file cannot hold a {kind.__module__}.{kind.__qualname__}")
+    return f"{kind.__module__.removeprefix('mlcli.')}.{kind.__qualname__}"
+
+
+@cache
+def _class_named(name: str) -> type[Stored]:
+    if re.fullmatch(r"([a-z]\w*\.)+\w+", name):
+        module, _, attribute = name.rpartition(".")
+        kind = getattr(import_module(f"mlcli.{module}"), attribute)
+        if isinstance(kind, type) and issubclass(kind, Stored):
+            return kind
+    raise ValueError(f"{name} is not a stored value")

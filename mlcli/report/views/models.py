@@ -1,0 +1,32 @@
+"""The list of learners, or one learner with its parameters."""
+
+from mlcli.document import Block, Document, Grid, Text
+from mlcli.workflows.models import Description, ModelsResult, Parameter
+
+_SHORT_TASKS = {"classification": "classes", "regression": "numbers", "clustering": "clusters", "projection": "axes"}
+
+
+def document(result: ModelsResult) -> Document:
+    if result.detailed:
+        return Document(result.learners[0].name, _details(result.learners[0]))
+    rows = [[one.name, ", ".join(_SHORT_TASKS[task] for task in one.tasks), one.summary] for one in result.learners]
+    note = "`mlcli models NAME` shows a learner's parameters."
+    return Document("Models", [Grid("", ["Name", "Predicts", "What it is"], rows, note)])
+
+
+def _details(learner: Description) -> list[Block]:
+    blocks: list[Block] = [Text(learner.help), Text(f"For {' and '.join(learner.tasks)}.")]
+    if not learner.parameters:
+        return [*blocks, Text("It has no parameters.", "note")]
+    rows = [[parameter.name, _spelled(parameter.default), _meaning(parameter)] for parameter in learner.parameters]
+    note = f"Set one with -m {learner.name} -p NAME=VALUE."
+    return [*blocks, Grid("Parameters", ["Name", "Default", "Meaning"], rows, note)]
+
+
+def _spelled(default: object) -> str:
+    return f"{default:g}" if isinstance(default, float) else str(default).lower()
+
+
+def _meaning(parameter: Parameter) -> str:
+    tuned = f" Tuned over {parameter.search}." if parameter.search else ""
+    return f"{parameter.help} Takes: {parameter.values}.{tuned}".strip()

@@ -1,0 +1,76 @@
+"""Experiment files: a YAML key is a long option's name, and paths are relative to the file."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mlcli.errors import MlcliError, did_you_mean
+from mlcli.settings.filling import Given, Layer
+from mlcli.settings.groups import Options
+from mlcli.settings.spelling import EVERY_COLUMN, dashed, is_path, public_fields
+from mlcli.settings.yaml_tree import Entries, plain, read_tree
+
+_NOT_IN_FILES = ("config", "experiment")
+_NOT_REPEATED = (*_NOT_IN_FILES, "save_config", "quiet", "json", "jobs", "cluster")
+
+
+def file_keys(kind: type[Options]) -> list[str]:
+    return [dashed(keyword) for keyword in public_fields(kind) if keyword not in _NOT_IN_FILES]
+
+
+def read_layer(path: Path, kind: type[Options]) -> Layer:
+    return layer_from(read_tree(path), path, kind)
+
+
+def layer_from(entries: Entries, path: Path, kind: type[Options], also: Collection[str] = ()) -> Layer:
+    """The settings among `entries`. Keys in `also` are the caller's business; any other key is an error."""
+    fields, known, layer = public_fields(kind), file_keys(kind), {}
+    for key, (value, line) in entries.items():
+        if key in also:
+            continue
+        keyword, origin = key.replace("-", "_"), f'{path} line {line}: "{key}"'
+        if dashed(key) not in known:
+            advice = did_you_mean(key, [*known, *also]) or f" The keys are {', '.join([*known, *also])}."
+            raise MlcliError(f"{origin} is not a key here.{advice}")
+        if keyword in layer:
+            raise MlcliError(f'{origin} repeats "{dashed(key)}". Keep one.')
+        value = plain(value)
+        if is_path(fields[keyword]) and isinstance(value, str) and value != "-":
+            value = str(path.parent / os.path.expanduser(value))  # noqa: PTH111 (Path's raises for an unknown user)
+        layer[keyword] = Given(value, origin)
+    return layer
+
+
+def experiment_text(settings: Options, folder: Path) -> str:
+    """The YAML that repeats a run from a file in `folder`: what differs from the defaults, the model and the seed."""
+    fields, values = public_fields(type(settings)), {}
+    for keyword in sorted(fields, key=lambda keyword: keyword not in ("data", "target", "model", "params")):
+        if keyword in _NOT_REPEATED:
+            continue
+        value = getattr(settings, keyword)
+        if is_path(fields[keyword]):
+            if isinstance(value, str | Path):  # a DataFrame has no name to write
+                values[dashed(keyword)] = _relative(value, folder)
+        elif value != fields[keyword].default or keyword in ("model", "seed"):
+            values[dashed(keyword)] = _spelled(value)
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
+
+
+def _relative(path: str | Path, folder: Path) -> str:
+    if path == "-":
+        return "-"
+    try:
+        return Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
+    except ValueError:  # on another Windows drive
+        return Path(path).resolve().as_posix()
+
+
+def _spelled(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value[EVERY_COLUMN] if list(value) == [EVERY_COLUMN] else {k: _spelled(v) for k, v in value.items()}
+    if isinstance(value, tuple | list):
+        return [_spelled(item) for item in value]
+    return value.item() if hasattr(value, "item") else value  # a NumPy number given in Python

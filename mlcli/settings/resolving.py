@@ -1,0 +1,24 @@
+"""The settings of a command, from what its caller gave and the file that `config` names."""
+
+from pathlib import Path
+
+from mlcli.settings import commands
+from mlcli.settings.filling import Layer, Settings, fill
+from mlcli.settings.groups import GeneralOptions
+
+
+def settings_class(command: str) -> type[GeneralOptions]:
+    kind: type[GeneralOptions] = getattr(commands, f"{command.capitalize()}Settings")
+    return kind
+
+
+def resolve(kind: type[Settings], given: Layer) -> Settings:
+    return fill(kind, config_layer(kind, given), given)
+
+
+def config_layer(kind: type[Settings], given: Layer) -> Layer:
+    if "config" not in given or given["config"].value is None:
+        return {}
+    from mlcli.settings.experiment import read_layer
+
+    return read_layer(Path(given["config"].value), kind)

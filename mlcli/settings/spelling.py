@@ -1,0 +1,95 @@
+"""How a setting is spelled. Options, YAML and Python keywords all pass through here, so they mean the same."""
+
+import csv
+import re
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import Any, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from mlcli.settings.groups import METHOD, Options
+
+EVERY_COLUMN = "*"
+_LISTS = ("COLS", "NAMES")
+_PATHS = ("DATA", "MODEL", "EXPERIMENT", "FILE", "FILE.html", "FOLDER")
+
+
+def public_fields(kind: type[Options]) -> dict[str, FieldInfo]:
+    """The fields that users may set, by the Python keyword that sets them."""
+    return {field.alias or name: field for name, field in kind.model_fields.items() if field.description}
+
+
+def dashed(keyword: str) -> str:
+    """A keyword as a YAML key or, after `--`, a long option."""
+    return keyword.replace("_", "-")
+
+
+def metavar(field: FieldInfo) -> str:
+    """What help calls the field's value; nothing for a flag."""
+    return str(field.json_schema_extra["metavar"]) if isinstance(field.json_schema_extra, dict) else ""
+
+
+def is_path(field: FieldInfo) -> bool:
+    return metavar(field) in _PATHS
+
+
+def container(field: FieldInfo) -> type | None:
+    """`tuple` or `dict` for a setting that takes several values."""
+    origins = map(get_origin, (field.annotation, *get_args(field.annotation)))
+    return next((origin for origin in origins if origin in (tuple, dict)), None)
+
+
+def from_repeats(field: FieldInfo, texts: list[str]) -> str | list[str]:
+    """The value of an option given several times. Each may hold commas, where an item of a list is one name."""
+    return ",".join(texts) if metavar(field) in _LISTS else texts
+
+
+def normalise(field: FieldInfo, value: Any) -> Any:
+    """A short spelling, such as `a,b` or `COL=METHOD`, in the shape of its field. Raises ValueError."""
+    if value is None:
+        return field.get_default()
+    if container(field) is dict:
+        return _pairs(value, metavar(field))
+    if container(field) is tuple:
+        return _names(value) if isinstance(value, str) and metavar(field) in _LISTS else _items(value)
+    if isinstance(value, PathLike):
+        return str(value)
+    if metavar(field) == "LABEL" and not isinstance(value, list | dict):
+        return str(value)  # in Python a class may be True or a NumPy integer
+    return value
+
+
+def _items(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        raise ValueError("it takes one value or a list")
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _names(text: str) -> list[str]:
+    """Names between commas. One that holds a comma is quoted, as in a CSV."""
+    cells = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
+    return [cell.strip() for cell in cells if cell.strip()]
+
+
+def _pairs(value: Any, form: str) -> dict[Any, Any]:
+    given = value.items() if isinstance(value, Mapping) else (_pair(str(item), form) for item in _items(value))
+    pairs: dict[Any, Any] = {}
+    for key, item in given:
+        if form == METHOD and item is not None:
+            pairs[key] = "+".join(map(str, _items(item) if key not in pairs else [pairs[key], item]))
+        elif key in pairs and pairs[key] != item:
+            raise ValueError(f'"{key}" is given both "{pairs[key]}" and "{item}"')
+        else:
+            pairs[key] = item
+    return pairs
+
+
+def _pair(text: str, form: str) -> tuple[str, str]:
+    # A column's name may hold "=" (city=Oslo), and so may a value (label:<=50K,>50K).
+    if form == METHOD and (match := re.fullmatch(r"(?:(.+?)=)??((?:constant|label):.*|[^=]*)", text, re.DOTALL)):
+        return (match[1] or EVERY_COLUMN).strip(), match[2].strip()
+    key, _, value = text.partition("=") if form == "KEY=VALUE" else text.rpartition("=")
+    if "=" not in text or not key.strip():
+        raise ValueError(f'"{text}" should be written {form}')
+    return key.strip(), value.strip()
