@@ -61,7 +61,7 @@ def score(
     if scored.target.classes:
         scores = _with_classes(scores, scored, rows)
     if detail:
-        scores = _with_curves(scores, scored, seed)._replace(worst=_worst(scored, labels, lines, rows))
+        scores = _with_curves(scores, scored)._replace(worst=_worst(scored, labels, lines, rows))
     return scores
 
 
@@ -104,11 +104,11 @@ def _with_classes(scores: Scores, scored: Scored, rows: Array | None) -> Scores:
     return scores._replace(positive=positive, confusion=matrix, classes=classes)
 
 
-def _with_curves(scores: Scores, scored: Scored, seed: int) -> Scores:
+def _with_curves(scores: Scores, scored: Scored) -> Scores:
     from mlcli.core.metrics import curves
 
     if not scored.target.classes:
-        return scores._replace(curves={"residuals": curves.residuals(scored, seed)})
+        return scores._replace(curves={"residuals": curves.residuals(scored)})
     found: dict[str, Any] = {"calibration": curves.calibration(scored)}
     if math.isnan(scores.metrics["auc"].value):
         return scores._replace(curves=found)

@@ -5,6 +5,7 @@ import numpy as np
 from mlcli.core.arrays import Array
 from mlcli.core.metrics.ranking import rank
 from mlcli.core.metrics.scored import Scored
+from mlcli.core.sampling import spread_rows
 
 Points = dict[str, list[float]]
 
@@ -74,8 +75,8 @@ def thresholds(scored: Scored, label: int) -> list[dict[str, float | None]]:
     ]
 
 
-def residuals(scored: Scored, seed: int) -> Points:
+def residuals(scored: Scored) -> Points:
     """A sample of rows."""
-    rows = np.sort(np.random.default_rng(seed).choice(len(scored), min(len(scored), MOST_DOTS), replace=False))
+    rows = spread_rows(len(scored), MOST_DOTS)
     actual, predicted = scored.target.values[rows], scored.predictions[rows]
     return _points(predicted=predicted, actual=actual, residual=actual - predicted)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcli.core.arrays import Array
-from mlcli.core.metrics.scored import Sample, Scored, Undefined, Z
+from mlcli.core.metrics.scored import Sample, Scored, Undefined, Z, share_interval
 
 
 class Margins(NamedTuple):
@@ -92,7 +92,7 @@ FORMULAS: dict[str, Callable[[Margins, Array], Reading]] = {
     "mcc": mcc,
 }
 # The made-up hits and misses that each of two classes gets, so that every metric gains two of each in all.
-_MADE_UP = {"precision": (2.0, 2.0), "recall": (2.0, 2.0), "specificity": (2.0, 2.0), "f1": (2.0, 1.0)}
+_MADE_UP = {"precision": (2.0, 2.0), "recall": (2.0, 2.0), "specificity": (2.0, 2.0)}
 
 
 def confusion(scored: Scored, weights: Array | None) -> tuple[Cells, Array]:
@@ -137,13 +137,24 @@ class Decisions:
 
     def interval(self, name: str, sample: Sample) -> tuple[float, float]:
         count = self._effective_rows(name, sample) / sample.stretch**2
+        if name == "f1" and (positive := self.scored.positive) is not None:
+            # F1 rises with a plain share: that of hits among the rows that are positive or predicted to be.
+            hits, actual, predicted = (float(side[positive]) for side in self.margins)
+            low, high = share_interval(hits / (actual + predicted - hits), count * (actual + predicted - hits))
+            return 2 * low / (1 + low), 2 * high / (1 + high)
         padded = self._padded(name, count)
         centre, slopes = self._slopes(name, padded)
         variance = float(padded.mass @ slopes**2)
         if self.scored.positive is None and name not in ("accuracy", "mcc", "specificity"):
             variance = max(variance, self._variance_with_tiny_classes(name, count))
         reach = Z * math.sqrt(variance)
-        return max(centre - reach, -1.0 if name == "mcc" else 0.0), min(centre + reach, 1.0)
+        bias = self._f1_shortfall(count) if name == "f1" else 0.0
+        return max(centre - reach, -1.0 if name == "mcc" else 0.0), min(centre + reach + bias, 1.0)
+
+    def _f1_shortfall(self, count: float) -> float:
+        """F1 bends downwards, so a class of few rows scores too low, and averaging many does not cancel that."""
+        hits, actual, predicted = (side[self.in_play] for side in self.margins)
+        return float(np.mean(0.25 / np.maximum(count * (actual + predicted - hits), 1))) * (1 - 1 / len(hits))
 
     def _chosen(self, name: str) -> Array:
         if name == "balanced_accuracy":

@@ -10,6 +10,7 @@ from mlcli.errors import counted
 
 _SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
 _ROOTED = ("rmse", "rmsle")
+_SQUARED = ("mse", "rmse", "r2")  # squaring gives these the longest tails
 
 
 def row_losses(name: str, scored: Scored) -> Array:
@@ -68,7 +69,7 @@ class Losses:
         mistake = {"log_loss": math.log(sample.count + 1), "brier": 1.0}.get(name, 0.0) * float(
             self.shares @ self.shares
         )
-        worst = max(mean * float(totals.max()), mistake)
+        worst = max(mean * float(totals.max()) * (2.5 if name in _SQUARED else 1.0), mistake)
         raised = mean + worst
         high = raised * _grown(critical * math.hypot(mean * math.sqrt(variance), worst) / raised) if raised else 0.0
         luckiest = float(totals.min()) if name == "r2" else 0.0  # R² also hangs on the rare extreme targets

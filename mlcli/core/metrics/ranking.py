@@ -35,6 +35,12 @@ class Ranking:
     def value(self, name: str) -> float:
         return float(self.here @ (self.beaten if name == "auc" else self.precisions) / self.positives)
 
+    def optimism(self) -> float:
+        """How much average precision gains from each member counting towards its own precision."""
+        own = self.here / np.bincount(self.level_of_member)
+        with_a_rival = self.found / (self.flagged + own)
+        return float(self.here @ (np.minimum(own / self.flagged, 1) * (1 - with_a_rival)) / self.positives)
+
     def add_influence(self, name: str, influence: Array) -> None:
         """Rivals between the same two levels have the same influence, so it is worked out once a level."""
         value, scale = self.value(name), self.total / self.positives
@@ -89,13 +95,14 @@ class Rankings:
 
     def _read(self, classes: Array) -> tuple[Array, Array]:
         scored = self.scored
-        values, influences = np.zeros(2), np.zeros((2, len(scored) if self.with_influence else 0))
+        values, influences = np.zeros(3), np.zeros((2, len(scored) if self.with_influence else 0))
         crowded = len(scored) * len(self.classes) > _MANY_CELLS and len(self.classes) > 1
         for label in classes:
             # The rivals of a rare class are so many that they add almost no variance, and most of the work.
             ranking = rank(
                 scored, label, self.with_influence and not (crowded and scored.class_shares[label] < _RARE_SHARE)
             )
+            values[2] += ranking.optimism()
             for k, name in enumerate(self.NAMES):
                 values[k] += ranking.value(name)
                 if self.with_influence:
@@ -128,4 +135,7 @@ class Rankings:
         observed = variance / spread if spread > 1e-12 else expected
         evidence = min(spread / expected, float(self.members.mean()) - 1)
         per_draw = max(observed, (evidence * observed + 5 * expected) / (evidence + 5))
-        return share_interval(value, 1 / (per_draw * sample.stretch**2))
+        count = 1 / (per_draw * sample.stretch**2)
+        # Averaging over many small classes shrinks the variance but not the bias, so the low end allows for it.
+        bias = 0.0 if name == "auc" else float(self.values[2]) * (1 - 1 / len(self.classes))
+        return share_interval(max(value - bias, 0.0), count)[0], share_interval(value, count)[1]
