@@ -1,4 +1,4 @@
-"""TreeSHAP for trees of any shape, in one visit to each node, for a block of rows side by side.
+"""TreeSHAP (see `quadrature`) for trees of any shape, in one visit to each node for a block of rows.
 
 Along a path, let a column's `passed` be 1 if the row passed all its tests so far and 0 otherwise, and its `share` the
 product of their training shares. The path is taken with the chance `product` of t * passed + (1 - t) * share over
@@ -10,10 +10,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from mlcli.core import parallel
 from mlcli.core.arrays import Array
+from mlcli.core.attribution.quadrature import rule
 from mlcli.core.kernel import kernel
+from mlcli.core.trees.forest import Forest
+from mlcli.stored import require
 
-LANES = 64
+LANES = 64  # rows side by side
+VISITS = 1 << 18  # nodes in one call of the kernel
 
 
 class Nodes(NamedTuple):
@@ -21,6 +26,7 @@ class Nodes(NamedTuple):
     threshold: Array
     gap_right: Array
     left: Array
+    slot: Array  # each node's row of `value`
     value: Array
     share: Array  # of the parent's training weight
 
@@ -43,8 +49,55 @@ class Path(NamedTuple):
         return cls(*places, np.ones(levels), np.ones((levels, rows)), *sums, np.empty(rows))
 
 
+class ForestShap:
+    def __init__(self, forest: Forest) -> None:
+        slot = getattr(forest, "slot", None)
+        slot = np.arange(len(forest.left), dtype=np.int32) if slot is None else slot
+        share, self.base, self.depth = _survey(forest, slot)
+        self.nodes = Nodes(forest.feature, forest.threshold, forest.gap_right, forest.left, slot, forest.value, share)
+        self.batches = np.array_split(forest.roots, len(forest.left) // VISITS + 1)
+
+    def effects(self, columns: Array, direction: Array | None = None) -> Array:
+        """Columns x rows: the Shapley values of the one output, or of several summed with each row's `direction`."""
+        require(self.nodes.feature.max(initial=0) < max(len(columns), 1), "tree features")
+        points, weights = rule(min(self.depth, len(columns)))
+        effects, across = np.zeros(columns.shape), np.ones((1, columns.shape[1])) if direction is None else direction.T
+
+        def visit(rows: slice) -> None:
+            path = Path.of(self.depth, len(points), rows.stop - rows.start)
+            block, outputs = (np.ascontiguousarray(part[:, rows], np.float64) for part in (columns, across))
+            found = np.zeros(block.shape)
+            for roots in self.batches:
+                _add_effects(self.nodes, roots, points, weights, block, outputs, path, found)
+            effects[:, rows] = found
+
+        if effects.size:
+            parallel.over_rows(visit, columns.shape[1], LANES)
+        return effects
+
+
+def _survey(forest: Forest, slot: Array) -> tuple[Array, Array, int]:
+    """Each node's share of its parent's weight, the forest's expected sums, and its depth."""
+    share, base = np.ones(len(forest.left)), np.zeros(forest.value.shape[1])
+    nodes, reach, depth, visited = forest.roots, np.ones(len(forest.roots)), 0, 0
+    while True:
+        visited += len(nodes)
+        require(visited <= len(share), "trees, which share nodes")
+        left = forest.left[nodes]
+        inner = left != nodes
+        base += reach[~inner] @ forest.value[slot[nodes[~inner]]]
+        if not inner.any():
+            return share, base, depth
+        left, reach = left[inner], reach[inner]
+        total = forest.cover[left].astype(np.float64) + forest.cover[left + 1]
+        to_left = np.divide(forest.cover[left], total, out=np.full(len(left), 0.5), where=total > 0)
+        share[left], share[left + 1] = to_left, 1 - to_left
+        nodes = np.column_stack([left, left + 1]).ravel()
+        reach, depth = np.repeat(reach, 2) * share[nodes], depth + 1
+
+
 @kernel
-def add_effects(
+def _add_effects(
     nodes: Nodes,
     roots: Array,
     points: Array,
@@ -62,7 +115,7 @@ def add_effects(
                 level += 1
                 path.node[level] = nodes.left[path.node[level - 1]]
                 _descend(nodes, points, columns, path, level)
-            _reach_leaf(nodes.value[path.node[level]], direction, path, level)
+            _reach_leaf(nodes.value[nodes.slot[path.node[level]]], direction, path, level)
             while level and path.node[level] != nodes.left[path.node[level - 1]]:
                 _climb(points, weights, path, level, 1.0, effects[nodes.feature[path.node[level - 1]]])
                 level -= 1

@@ -1,4 +1,4 @@
-"""TreeSHAP for symmetric trees, which ask one question a level.
+"""TreeSHAP (see `quadrature`) for the symmetric trees of boosting, which ask one question a level.
 
 A row's effects depend only on its pattern of answers, so a table of all 2^depth patterns serves every row. The table
 is made by a butterfly, as in a fast Fourier transform: level by level from the bottom, the bit of the index that
@@ -9,22 +9,21 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from mlcli.core import parallel
 from mlcli.core.arrays import Array
+from mlcli.core.attribution.quadrature import rule
 from mlcli.core.kernel import kernel
-from mlcli.core.trees.forest import Forest
 
-DEEPEST = 10
+TABLE_CELLS = 1 << 18  # tables are made for a batch of trees at a time, so that they stay in the cache
+ROWS = 2048
 
 
 class Trees(NamedTuple):
-    """Symmetric trees of one depth."""
-
-    feature: Array  # trees x levels, as are the next three
-    threshold: Array
-    gap_right: Array
+    column: Array  # trees x levels, as are the next two
+    cut: Array  # greater bins go right
     first: Array  # the first level that tests the same column, and so gets the column's whole effect
     right_share: Array  # trees x inner nodes, level by level
-    value: Array  # trees x leaves x outputs
+    value: Array  # trees x outputs x leaves
 
     def take(self, trees: slice) -> Self:
         return self._make(part[trees] for part in self)
@@ -40,42 +39,53 @@ class Scratch(NamedTuple):
         return cls(np.empty((2, depth + 1, 2**depth)), np.empty((depth, 2**depth // 2)), np.empty(depth, np.int64))
 
 
-def find(forest: Forest, share: Array) -> tuple[list[Trees], Array]:
-    """The symmetric trees, by depth, and the roots of the others."""
-    found, others = [], []
-    levels = [forest.roots[:, None]]  # the nodes of each level, for the trees that are symmetric so far
-    while len(nodes := levels[-1]):
-        left = forest.left[nodes]
-        ended = (left == nodes).all(axis=1)
-        if ended.any() and len(levels) > 1:  # a lone leaf has no effects
-            found.append(_gather(forest, share, [level[ended] for level in levels]))
-        alike = (left != nodes) & (len(levels) <= DEEPEST)
-        for part in (forest.feature, forest.threshold, forest.gap_right):
-            alike &= part[nodes] == part[nodes[:, :1]]
-        going = alike.all(axis=1)
-        others.append(levels[0][~going & ~ended, 0])
-        children = np.stack([left[going], left[going] + 1], axis=2).reshape(-1, 2 * nodes.shape[1])
-        levels = [*(level[going] for level in levels), children]
-    return found, np.concatenate([forest.roots[:0], *others])
+class SymmetricShap:
+    def __init__(self, column: Array, cut: Array, value: Array, cover: Array) -> None:
+        """`cover` is trees x leaves. A leaf's number has a bit for each level, the first level highest."""
+        count, depth = column.shape
+        cover, right_share = cover.astype(np.float64), np.empty((count, 2**depth - 1))
+        totals = cover.sum(axis=1, keepdims=True).clip(1e-300)
+        self.base = np.einsum("tol,tl->o", value, cover / totals)
+        for level in reversed(range(depth)):
+            right, cover = cover[:, 1::2], cover[:, ::2] + cover[:, 1::2]
+            shares = right_share[:, 2**level - 1 : 2 ** (level + 1) - 1]
+            shares[:] = right.sum(axis=1, keepdims=True) / totals  # a node that no row reached splits as its level does
+            np.divide(right, cover, out=shares, where=cover > 0)
+        first = (column[:, :, None] == column[:, None, :]).argmax(axis=2)
+        self.trees = Trees._make(map(np.ascontiguousarray, (column, cut, first, right_share, value)))
+
+    def effects(self, binned: Array, direction: Array | None = None) -> Array:
+        """Columns x rows: the Shapley values of the one output, or of several summed with each row's `direction`."""
+        (count, depth), outputs = self.trees.column.shape, self.trees.value.shape[1]
+        binned, effects = np.ascontiguousarray(binned), np.zeros(binned.shape)
+        weights = np.empty((0, 1)) if direction is None else np.ascontiguousarray(direction, np.float64)
+        batch = max(TABLE_CELLS // (depth * 2**depth * outputs), parallel.threads())
+        for start in range(0, count if len(binned) else 0, batch):
+            _add_effects(self.trees.take(slice(start, start + batch)), binned, weights, effects)
+        return effects
 
 
-def _gather(forest: Forest, share: Array, levels: list[Array]) -> Trees:
-    tests = np.column_stack([level[:, 0] for level in levels[:-1]])
-    feature = forest.feature[tests]
-    first = (feature[:, :, None] == feature[:, None, :]).argmax(axis=2)
-    right_share = share[np.hstack([level[:, 1::2] for level in levels[1:]])]
-    value = forest.value[levels[-1]].astype(np.float64)
-    parts = feature, forest.threshold[tests], forest.gap_right[tests], first, right_share, value
-    return Trees._make(map(np.ascontiguousarray, parts))
+def _add_effects(trees: Trees, binned: Array, direction: Array, effects: Array) -> None:
+    count, depth = trees.column.shape
+    tables = np.zeros((count, depth, 2**depth, trees.value.shape[1]))
+
+    def fill(part: slice) -> None:
+        _tabulate(trees.take(part), *rule(depth), Scratch.of(depth), tables[part])
+
+    def look_up(rows: slice) -> None:
+        _look_up(trees, tables, binned, direction, rows.start, np.empty(rows.stop - rows.start, np.uint16), effects)
+
+    parallel.over_rows(fill, count, -(-count // parallel.threads()))
+    parallel.over_rows(look_up, binned.shape[1], ROWS)
 
 
 @kernel
-def tabulate(trees: Trees, points: Array, weights: Array, scratch: Scratch, tables: Array) -> None:
+def _tabulate(trees: Trees, points: Array, weights: Array, scratch: Scratch, tables: Array) -> None:
     """Add to `tables`, trees x levels x patterns x outputs, the Shapley value of each level's column.
 
     The levels of a column that is tested more than once are known together, so both cases are gone through.
     """
-    depth, bit, games = trees.feature.shape[1], scratch.bit, scratch.games
+    depth, bit, games = trees.column.shape[1], scratch.bit, scratch.games
     for tree in range(len(tables)):
         cases = _prepare(trees.first[tree], trees.right_share[tree], scratch)
         for output in range(tables.shape[3]):
@@ -83,7 +93,7 @@ def tabulate(trees: Trees, points: Array, weights: Array, scratch: Scratch, tabl
                 t = points[point]
                 for known in range(cases):
                     for leaf in range(games.shape[2]):
-                        games[0, 0, leaf] = trees.value[tree, leaf, output]
+                        games[0, 0, leaf] = trees.value[tree, output, leaf]
                     _butterfly(t, known, scratch)
                     chance = weights[point]
                     for level in range(depth):
@@ -143,32 +153,29 @@ def _mix(before: Array, right_share: Array, own: float, both: float, after: Arra
 
 
 @kernel
-def look_up(
-    trees: Trees, tables: Array, columns: Array, direction: Array, start: int, patterns: Array, effects: Array
+def _look_up(
+    trees: Trees, tables: Array, binned: Array, direction: Array, start: int, patterns: Array, effects: Array
 ) -> None:
     """Add the trees' effects for as many rows from `start` as `patterns` has room for."""
-    rows, outputs = len(patterns), tables.shape[3]
+    rows, depth = len(patterns), tables.shape[1]
     weights = direction[start : start + rows]
     for tree in range(len(tables)):
         for row in range(rows):
             patterns[row] = 0
-        for level in range(tables.shape[1]):
-            values = columns[trees.feature[tree, level], start : start + rows]
-            threshold, gap_right = trees.threshold[tree, level], trees.gap_right[tree, level]
+        for level in range(depth):
+            bins, cut = binned[trees.column[tree, level], start : start + rows], trees.cut[tree, level]
             for row in range(rows):
-                patterns[row] += patterns[row] + (
-                    (values[row] > threshold) | ((values[row] != values[row]) & gap_right)
-                )
-        for level in range(tables.shape[1]):
+                patterns[row] += patterns[row] + (bins[row] > cut)
+        for level in range(depth):
             if trees.first[tree, level] != level:
                 continue
-            table, found = tables[tree, level], effects[trees.feature[tree, level], start : start + rows]
-            if outputs == 1:
-                for row in range(rows):
-                    found[row] += weights[row, 0] * table[patterns[row], 0]
-            else:
+            table, found = tables[tree, level], effects[trees.column[tree, level], start : start + rows]
+            if len(direction):
                 for row in range(rows):
                     total = 0.0
-                    for output in range(outputs):
+                    for output in range(table.shape[1]):
                         total += weights[row, output] * table[patterns[row], output]
                     found[row] += total
+            else:
+                for row in range(rows):
+                    found[row] += table[patterns[row], 0]
