@@ -1,0 +1,120 @@
+"""The Hessian of an objective, and cheaper likenesses of it. Each turns a gradient into the step that it calls for."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import TypeAlias
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.linear.cholesky import Cholesky
+from mlcli.core.linear.design import Rows
+from mlcli.core.linear.losses import SoftmaxLogLoss
+from mlcli.core.linear.objective import Objective
+
+Inverse: TypeAlias = Callable[[Array], Array]
+MOST_CELLS = 6000**2  # of a Hessian held in memory
+
+
+def hessian(objective: Objective, parameters: Array) -> Array:
+    """A square matrix over the parameters, output by output."""
+    size, outputs = parameters.shape
+    whole = np.zeros((outputs, size, outputs, size))
+    if objective.loss.coupled:
+        # Two classes' scores have the mixed derivative -p q, and each class's own block balances its row of those.
+        for (a, b), gram in zip(combinations(range(outputs), 2), _pair_grams(objective, parameters)):
+            whole[a, :, b] = whole[b, :, a] = -gram
+        own = list(-whole.sum(axis=2))
+    else:
+        own = _own_grams(objective, parameters)
+    for output, gram in enumerate(own):
+        whole[output, :, output] = _penalised(gram, objective.l2)
+    return whole.reshape(outputs * size, -1)
+
+
+def exact(objective: Objective, parameters: Array) -> Inverse:
+    if not objective.loss.coupled:
+        return by_output(objective, parameters)
+    factor = Cholesky(hessian(objective, parameters))
+    return _centred(objective, lambda slopes: factor.solve(slopes.T.reshape(-1, 1)).reshape(slopes.shape[::-1]).T)
+
+
+def by_output(objective: Objective, parameters: Array) -> Inverse:
+    """Leaves out how the outputs bear on each other."""
+    factors = [Cholesky(_penalised(gram, objective.l2)) for gram in _own_grams(objective, parameters)]
+    return _centred(objective, lambda slopes: np.hstack([f.solve(slopes[:, [k]]) for k, f in enumerate(factors)]))
+
+
+def diagonal(objective: Objective, parameters: Array) -> Inverse:
+    """Leaves out how the features bear on each other too: it only centres and scales them."""
+
+    def moments(rows: Rows) -> tuple[Array, Array]:
+        curvature = objective.curvature_of(rows, parameters)
+        return rows.transposed_times(curvature), rows.squared().transposed_times(curvature)
+
+    sums, squares = objective.design.total(moments)
+    total = sums[-1]
+    means = sums[:-1] / total
+    spreads = squares[:-1] * (1 + 1e-10) - means * sums[:-1] + objective.l2
+    spreads[spreads <= 0] = np.inf
+
+    def solve(slopes: Array) -> Array:
+        step = np.empty_like(slopes)
+        np.divide(slopes[:-1] - means * slopes[-1], spreads, out=step[:-1])
+        step[-1] = slopes[-1] / total - np.einsum("jk,jk->k", means, step[:-1])
+        return step
+
+    return _centred(objective, solve)
+
+
+def cost(objective: Objective, *, whole: bool) -> float:
+    """The cost of `exact`, or else of `by_output`, in gradients."""
+    size, outputs = objective.design.width + 1, objective.loss.outputs
+    grams, factors = outputs, outputs
+    if whole and objective.loss.coupled:
+        grams, factors, size = outputs * (outputs - 1) // 2, 1, size * outputs
+    if factors * size**2 > MOST_CELLS:
+        return np.inf
+    return (grams * objective.design.gram_cost() + factors * size**2 * (size + 1000) / 2) / objective.gradient_cost()
+
+
+def best_within(objective: Objective, parameters: Array, gradients: float) -> Inverse:
+    """The closest likeness that costs no more than so many gradients."""
+    if not objective.l1:  # an L1 penalty holds many coefficients still, which only the diagonal is indifferent to
+        if cost(objective, whole=True) <= gradients:
+            return exact(objective, parameters)
+        if cost(objective, whole=False) <= gradients:
+            return by_output(objective, parameters)
+    return diagonal(objective, parameters)
+
+
+def _own_grams(objective: Objective, parameters: Array) -> list[Array]:
+    return objective.design.total(lambda rows: tuple(map(rows.gram, objective.curvature_of(rows, parameters))))
+
+
+def _pair_grams(objective: Objective, parameters: Array) -> list[Array]:
+    def grams(rows: Rows) -> tuple[Array, ...]:
+        chances, shares = SoftmaxLogLoss.chances(rows.times(parameters)) + 1e-13, objective.shares[rows.span]
+        return tuple(rows.gram(first * second * shares) for first, second in combinations(chances, 2))
+
+    return objective.design.total(grams)
+
+
+def _penalised(gram: Array, l2: float) -> Array:
+    coefficients = np.arange(len(gram) - 1)
+    gram[coefficients, coefficients] += l2
+    return gram
+
+
+def _centred(objective: Objective, solve: Inverse) -> Inverse:
+    """Softmax ignores what all classes share, and the L2 penalty wants none of it, so steps leave it at zero."""
+    if not objective.loss.coupled or objective.l1:
+        return solve
+    average = np.full((objective.loss.outputs, 1), 1 / objective.loss.outputs)
+
+    def centred(slopes: Array) -> Array:
+        step = solve(slopes)
+        step -= step @ average
+        return step
+
+    return centred

@@ -1,0 +1,59 @@
+"""A linear fit in the user's units."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.linear.fit import LinearFit
+from mlcli.core.matrix import Layout
+from mlcli.document import Block, Cell, Facts, Grid, Plot, Series
+
+_MOST_ROWS = 100
+_RATIOS = {"logit": "Odds ratio", "log": "Factor"}  # links under which exp(coefficient) has a name
+
+
+def describe(fit: LinearFit, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
+    facts = [Facts("Fit", list(fit.facts.items()))] if fit.facts else []
+    return [*facts, _coefficient_grid(fit, layout, labels), *loss_curve(fit.losses)]
+
+
+def loss_curve(losses: Sequence[float]) -> list[Block]:
+    if len(losses) < 3:
+        return []
+    shown = np.unique(np.linspace(0, len(losses) - 1, 200).astype(int)).tolist()
+    curve = Series("training", shown, [losses[step] for step in shown])
+    return [Plot("Loss curve", "iteration", "loss with penalty", [curve])]
+
+
+def strongest(strength: Array, most: int) -> list[int]:
+    """The places of the `most` largest magnitudes, largest first."""
+    places: list[int] = np.argsort(-np.abs(strength), kind="stable")[:most].tolist()
+    return places
+
+
+def _coefficient_grid(fit: LinearFit, layout: Layout, labels: tuple[str, ...]) -> Grid:
+    features, outputs = layout.features, len(fit.intercept)
+    slopes = fit.coefficients / np.array([feature.scale for feature in features])[:, None]
+    intercepts = fit.intercept - np.array([feature.center for feature in features]) @ slopes
+    most, ratio = max(_MOST_ROWS // outputs, 3), _RATIOS.get(fit.link)
+    rows: list[list[Cell]] = []
+    for output in range(outputs):
+        terms = [("(intercept)", intercepts[output])]
+        terms += [(features[j].name, slopes[j, output]) for j in strongest(fit.coefficients[:, output], most)]
+        for name, value in terms:
+            factor = [float(np.exp(value)) if abs(value) < 700 else None] if ratio else []
+            rows.append([*labels[output : output + (outputs > 1)], name, float(value), *factor])
+    header = ["Class"] * (outputs > 1) + ["Feature", "Coefficient"] + ([ratio] if ratio else [])
+    extent = f"The {most} strongest of {len(features):,} features." if len(features) > most else "Strongest first."
+    return Grid("Coefficients", header, rows, f"{_meaning(fit.link, labels)} {extent}")
+
+
+def _meaning(link: str, labels: tuple[str, ...]) -> str:
+    if len(labels) > 2:
+        score = "the log-odds of the class against the average class"
+    elif labels:
+        score = f'the {"log-odds" if link == "logit" else link} of "{labels[-1]}"'
+    else:
+        score = "the prediction" if link == "identity" else f"the {link} of the prediction"
+    return f"What one more of a feature, in its own units, adds to {score}."
