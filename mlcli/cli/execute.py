@@ -17,8 +17,9 @@ from mlcli.settings.filling import layer_of
 from mlcli.settings.groups import GeneralOptions
 from mlcli.settings.resolving import resolve, settings_class
 from mlcli.tables.files import discard_unfinished
+from mlcli.workflows.preflight import preflight
 from mlcli.workflows.result import Result
-from mlcli.workflows.saving import check_outputs, write_text
+from mlcli.workflows.saving import write_text
 
 FAILED = 1
 _WRITE_TABLES = ("predict", "preprocess")
@@ -26,7 +27,7 @@ _WRITE_TABLES = ("predict", "preprocess")
 
 def execute(call: Call) -> int:
     command, settings = _settings(call)
-    check_outputs(settings)
+    preflight(settings)
     workflow = getattr(import_module(f"mlcli.workflows.{command}"), command)
     _collect_garbage_again()
     interrupts.last_rites.append(discard_unfinished)

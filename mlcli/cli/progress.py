@@ -58,7 +58,7 @@ class ProgressBar(Announcer):
     def paint(self) -> None:
         if self.closed.wait(DELAY_SECONDS):
             return
-        from mlcli.report.terminal import safe
+        from mlcli.report.spelling import safe
 
         with _display() as display:
             self.display = display

@@ -52,11 +52,13 @@ class FitSettings(TargetedSettings, ColumnOptions, FeatureOptions, TargetOptions
 
     output: Path | None = option(None, "FILE", "Where to save the model.")
     save_default: bool = False  # without an output, write model.joblib; the command line sets this for train
+    experiment: Path | None = None  # the file that `mlcli run` was given, which must not be overwritten
 
 
 class LearnerSettings(FitSettings):
     model: str = option("auto", "NAME", "The learner; `mlcli models` lists them. Default: auto.")
     params: dict[str, Any] = option({}, "KEY=VALUE", "A parameter of the learner. Repeats.")
+    places: dict[str, str] = {}  # where a file set "model" and each "params.KEY", for messages
 
 
 class TrainSettings(LearnerSettings, DecisionOptions):

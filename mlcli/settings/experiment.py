@@ -37,10 +37,12 @@ def layer_from(entries: Entries, path: Path, kind: type[Options], also: Collecti
             raise MlcliError(f"{origin} is not a key here.{advice}")
         if keyword in layer:
             raise MlcliError(f'{origin} repeats "{dashed(key)}". Keep one.')
+        parts = value if isinstance(value, dict) else {}
+        places = {keyword: line} | {f"{keyword}.{name}": part.line for name, part in parts.items()}
         value = plain(value)
         if is_path(fields[keyword]) and isinstance(value, str) and value != "-":
             value = str(path.parent / os.path.expanduser(value))  # noqa: PTH111 (Path's raises for an unknown user)
-        layer[keyword] = Given(value, origin)
+        layer[keyword] = Given(value, origin, {part: f"{path} line {at}" for part, at in places.items()})
     return layer
 
 

@@ -18,6 +18,7 @@ _RIVALS = (("cv", "holdout", "bootstrap", "no_validate"), ("header_row", "no_hea
 class Given(NamedTuple):
     value: Any
     origin: str  # for messages: "--cv", or 'run.yaml line 4: "cv"'
+    places: Mapping[str, str] = {}  # the file and line of the value and of its parts: "params", "params.alpha"
 
 
 Layer = Mapping[str, Given]
@@ -32,19 +33,24 @@ def fill(kind: type[Settings], *layers: Layer) -> Settings:
     merged: dict[str, Given] = {}
     for layer in layers:
         _lay_over(merged, _normalised(kind, layer))
+    values = {keyword: given.value for keyword, given in merged.items()}
+    if "places" in kind.model_fields:
+        values["places"] = {
+            k: at for key in ("model", "params") if key in merged for k, at in merged[key].places.items()
+        }
     try:
-        return kind(**{keyword: given.value for keyword, given in merged.items()})
+        return kind(**values)
     except ValidationError as error:
         raise MlcliError(_explain(error, merged)) from None
 
 
 def _normalised(kind: type[Options], layer: Layer) -> dict[str, Given]:
     fields, shaped = public_fields(kind), {}
-    for keyword, (value, origin) in layer.items():
+    for keyword, (value, origin, places) in layer.items():
         if keyword not in fields:
             raise MlcliError(f"{origin} is not a setting here.{did_you_mean(keyword, fields)}")
         try:
-            shaped[keyword] = Given(normalise(fields[keyword], value), origin)
+            shaped[keyword] = Given(normalise(fields[keyword], value), origin, places)
         except ValueError as error:
             raise MlcliError(f"{origin}: {error}.") from None
         if container(fields[keyword]) is None and isinstance(value, list | tuple | dict):
@@ -65,7 +71,9 @@ def _lay_over(merged: dict[str, Given], layer: dict[str, Given]) -> None:
         del merged["params"]  # they belong to the model that was named beside them
     for keyword, given in layer.items():
         if isinstance(given.value, dict) and given.value and keyword in merged:
-            given = Given({**merged[keyword].value, **given.value}, given.origin)
+            below = merged[keyword]
+            places = {key: at for key, at in below.places.items() if key.partition(".")[2] not in given.value}
+            given = Given({**below.value, **given.value}, given.origin, {**places, **given.places})
         merged[keyword] = given
 
 

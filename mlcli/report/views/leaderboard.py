@@ -1,0 +1,72 @@
+"""A leaderboard as blocks, for compare, tune and studies."""
+
+import math
+from collections.abc import Mapping
+
+from mlcli.core.metrics import METRICS
+from mlcli.document import Bars, Block, Cell, Grid, Section, Text
+from mlcli.report.spelling import BLANK, interval, number, shared_decimals
+from mlcli.workflows.leaderboard import Entry, Leaderboard
+
+MOST_ROWS = 30
+_COMPANIONS = ("auc", "accuracy", "r2", "mae", "inertia")  # what people look for beside the metric that ranks
+
+
+def leaderboard_blocks(
+    board: Leaderboard, subject: str = "model", extra: Mapping[str, Mapping[str, float | None]] | None = None
+) -> list[Block]:
+    """`extra` adds columns: a heading, then a score for each entry's name."""
+    scored = [entry for entry in board.entries if not entry.error]
+    failures = [Text(f"{entry.name} failed: {entry.error}", "warning") for entry in board.entries if entry.error]
+    if not scored:
+        return [*failures]
+    shown = scored[:MOST_ROWS]
+    estimates = [entry.metrics[board.metric] for entry in shown]
+    decimals = _decimals([found.value for found in estimates])
+    columns: dict[str, list[Cell]] = {
+        subject: [entry.name for entry in shown],
+        board.metric: [number(found.value, decimals) for found in estimates],
+        "95% interval": [interval(found.low, found.high, decimals) for found in estimates],
+        "vs best": ["best", *({True: "tied", False: "worse", None: BLANK}[entry.tied] for entry in shown[1:])],
+    }
+    for heading, scores in (extra or {}).items():
+        columns[heading] = _column([scores.get(entry.name) for entry in shown])
+    for name in [name for name in _COMPANIONS if name != board.metric and name in shown[0].metrics][
+        : 1 if extra else 2
+    ]:
+        columns[name] = _column([entry.metrics[name].value for entry in shown])
+    columns["seconds"] = [number(entry.seconds, 2) for entry in shown]
+    columns = {heading: cells for heading, cells in columns.items() if any(cell is not BLANK for cell in cells)}
+    rows = list(zip(*columns.values()))
+    grid = Grid("Leaderboard", list(columns), rows, _note(board.metric, scored, decimals), [(0, 0), (0, 1)])
+    return [grid, *failures, Section("", _bars(board.metric, shown), page_only=True)]
+
+
+def _decimals(values: list[float]) -> int | None:
+    """One more digit than a lone score gets, since neighbours are often close."""
+    size = abs(next((value for value in values if math.isfinite(value) and value), 1.0))
+    return 4 if 0.01 <= size <= 10 else shared_decimals([size * 0.99999])
+
+
+def _column(scores: list[float | None]) -> list[Cell]:
+    values = [math.nan if score is None else float(score) for score in scores]
+    return [number(value, _decimals(values)) for value in values]
+
+
+def _note(metric: str, entries: list[Entry], decimals: int | None) -> str:
+    note = f"{'Higher' if METRICS[metric].higher_is_better else 'Lower'} {metric} is better"
+    baseline = entries[0].metrics[metric].baseline
+    note += "." if math.isnan(baseline) else f"; the baseline scores {number(baseline, decimals)}."
+    if any(entry.tied for entry in entries[1:]):
+        note += ' "tied": a paired test on these rows cannot tell it from the best.'
+    if len(entries) > MOST_ROWS:
+        note += f" These are the best {MOST_ROWS} of {len(entries):,}; --json has all."
+    return note
+
+
+def _bars(metric: str, entries: list[Entry]) -> list[Block]:
+    known = {entry.name: found for entry in entries if math.isfinite((found := entry.metrics[metric]).value)}
+    ends = [(found.low, found.high) for found in known.values()]
+    bounded = all(math.isfinite(low + high) for low, high in ends)
+    values = [found.value for found in known.values()]
+    return [Bars("Scores", metric, list(known), values, ends if bounded else None)] if known else []

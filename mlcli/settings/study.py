@@ -1,0 +1,147 @@
+"""What `mlcli run` finds in a file: one run, or a study of named variants and grids."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from mlcli.errors import MlcliError
+from mlcli.settings.commands import CompareSettings, FitSettings, RunSettings, TrainSettings, TuneSettings
+from mlcli.settings.experiment import layer_from
+from mlcli.settings.filling import Layer, fill
+from mlcli.settings.resolving import config_layer
+from mlcli.settings.spelling import dashed, public_fields
+from mlcli.settings.yaml_tree import Entries, Entry, plain, read_tree
+
+MOST_VARIANTS = 1000
+STUDY_KEYS = ("variants", "grid")
+# What is scored, on which folds, and what the study as a whole does. A variant that changed these could not be ranked.
+SHARED_ONLY = (
+    *("data", "target", "task", "positive", "weight", "group", "time"),
+    *("cv", "holdout", "bootstrap", "no_validate", "metric"),
+    *("output", "require", "report", "json", "quiet", "jobs", "cluster", "save_config", "test", "folder"),
+)
+_SINGLE_RUNS: dict[str, tuple[str, type[FitSettings]]] = {
+    "models": ("compare", CompareSettings),
+    "trials": ("tune", TuneSettings),
+}
+
+
+class StudySettings(RunSettings):
+    variants: dict[str, TrainSettings]
+
+
+def read_experiment(given: Layer) -> tuple[str, FitSettings]:
+    """The workflow that the file asks for, and its settings. `given`, the command line, beats the file."""
+    path = Path(given["experiment"].value)
+    entries = read_tree(path)
+    if any(key in entries for key in (*STUDY_KEYS, "test", "folder")) or "test" in given or "folder" in given:
+        return "run", _study(path, entries, given)
+    command, kind = next((run for key, run in _SINGLE_RUNS.items() if key in entries), ("train", TrainSettings))
+    options = {keyword: value for keyword, value in given.items() if keyword != "experiment"}
+    settings = fill(kind, config_layer(kind, given), layer_from(entries, path, kind, STUDY_KEYS), options)
+    return command, settings.model_copy(update={"experiment": path})
+
+
+def _study(path: Path, entries: Entries, given: Layer) -> StudySettings:
+    shared = [config_layer(RunSettings, given), layer_from(entries, path, RunSettings, STUDY_KEYS)]
+    study = fill(RunSettings, *shared, given)
+    if study.no_validate or study.save_config:
+        refused = (
+            "no-validate: it ranks by scores" if study.no_validate else "save-config: its folder has each variant's"
+        )
+        raise MlcliError(f"{path} is a study, which cannot use {refused}.")
+    named = {name: _own_entries(path, name, entry) for name, entry in _named(path, entries.get("variants")).items()}
+    grids = {name: {**_axes(path, entries.get("grid")), **_axes(path, own.get("grid"))} for name, own in named.items()}
+    if (size := sum(math.prod(len(axis.value) for axis in axes.values()) for axes in grids.values())) > MOST_VARIANTS:
+        raise MlcliError(
+            f"{path} makes {size:,} variants, and a study may have {MOST_VARIANTS:,}. "
+            "Make the grid smaller, or search it with `mlcli tune`."
+        )
+    *below, above = (_for_training(layer) for layer in (*shared, given))
+    variants: dict[str, TrainSettings] = {}
+    for name, own in named.items():
+        for label, point in _points(grids[name]):
+            layers = _varying(path, own, also=("grid",)), _varying(path, point)
+            settings = fill(TrainSettings, *below, *layers, above)
+            if (full_name := f"{name} {label}".strip() or settings.model) in variants:
+                raise MlcliError(f'{path} makes the variant "{full_name}" twice. Remove the repeated name or value.')
+            variants[full_name] = settings
+    return StudySettings.model_construct(**{**dict(study), "variants": variants})
+
+
+def _for_training(layer: Layer) -> Layer:
+    """What a variant inherits: not what the study writes or demands."""
+    inherited = public_fields(TrainSettings).keys() - {"output", "require", "report", "json"}
+    return {keyword: given for keyword, given in layer.items() if keyword in inherited}
+
+
+def _named(path: Path, variants: Entry | None) -> Entries:
+    """Variants are a mapping from names, or a list of mappings that each have a `name`."""
+    if variants is None:
+        return {"": Entry({}, 1)}
+    if isinstance(variants.value, dict) and variants.value:
+        return variants.value
+    named: Entries = {}
+    for item in variants.value if isinstance(variants.value, list) and variants.value else [None]:
+        if not (isinstance(item, dict) and "name" in item and isinstance(item["name"].value, str)):
+            raise MlcliError(f"{path} line {variants.line}: give each variant a name, as in `simple: {{model: tree}}`.")
+        name, line = item["name"]
+        if name in named:
+            raise MlcliError(f'{path} line {line}: the variant "{name}" is already on line {named[name].line}.')
+        named[name] = Entry({key: entry for key, entry in item.items() if key != "name"}, line)
+    return named
+
+
+def _own_entries(path: Path, name: str, variant: Entry) -> Entries:
+    if not isinstance(variant.value, dict | None):
+        raise MlcliError(f'{path} line {variant.line}: the variant "{name}" takes settings, as in `{{model: tree}}`.')
+    return variant.value or {}
+
+
+def _axes(path: Path, grid: Entry | None) -> Entries:
+    """Each varied key with its list of values. `params: {alpha: [1, 2]}` is the same as `params.alpha: [1, 2]`."""
+    if grid is None:
+        return {}
+    if not isinstance(grid.value, dict):
+        raise MlcliError(f'{path} line {grid.line}: "grid" takes settings with lists, as in `model: [tree, forest]`.')
+    axes: Entries = {}
+    for key, entry in grid.value.items():
+        nested = {f"{key}.{k}": e for k, e in entry.value.items()} if isinstance(entry.value, dict) else {key: entry}
+        for name, axis in nested.items():
+            if not (isinstance(axis.value, list) and axis.value):
+                raise MlcliError(f'{path} line {axis.line}: in a grid, "{name}" takes a list of values: [a, b].')
+            if axes.setdefault(name, axis) is not axis:
+                raise MlcliError(f'{path} line {axis.line}: "{name}" is already on line {axes[name].line}. Keep one.')
+    return axes
+
+
+def _points(axes: Entries) -> Iterator[tuple[str, Entries]]:
+    """Each combination of a grid's values, with its label."""
+    for values in product(*(axis.value for axis in axes.values())):
+        point: Entries = {}
+        for (name, axis), value in sorted(zip(axes.items(), values), key=lambda pair: "." in pair[0][0]):
+            key, dot, inner = name.partition(".")
+            if dot:
+                others = point[key].value if key in point and isinstance(point[key].value, dict) else {}
+                value = {**others, inner: Entry(value, axis.line)}
+            point[key] = Entry(value, axis.line)
+        yield " ".join(_label(name, plain(value)) for name, value in zip(axes, values)), point
+
+
+def _label(name: str, value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{key}:{item}" for key, item in value.items()]
+    text = (",".join(map(str, value)) if isinstance(value, list) else value) or "default"
+    return text if name == "model" else f"{name.removeprefix('params.')}={text}"
+
+
+def _varying(path: Path, entries: Entries, also: tuple[str, ...] = ()) -> Layer:
+    for key, entry in entries.items():
+        if dashed(key) in map(dashed, SHARED_ONLY):
+            raise MlcliError(
+                f'{path} line {entry.line}: "{key}" cannot differ between variants, which share their rows, folds and '
+                "leaderboard. Set it at the top of the file."
+            )
+    return layer_from(entries, path, TrainSettings, also)
