@@ -22,6 +22,7 @@ from matplotlib.figure import Figure  # noqa: E402
 from matplotlib.lines import Line2D  # noqa: E402
 from matplotlib.patches import Polygon  # noqa: E402
 from matplotlib.ticker import MaxNLocator  # noqa: E402
+from matplotlib.transforms import IdentityTransform  # noqa: E402
 
 INK, FAINT, RULE = "#1f2733", "#5f6b7a", "#e4e8ee"
 FONT_SIZE = 11
@@ -67,9 +68,9 @@ class Sheet:
         self.figure.text(x / self.width, y / self.height, safe(text), ha=align, color=colour, size=FONT_SIZE)
 
     def _add(self, artist: Any) -> None:
-        artist.set_transform(None)
-        self.figure.artists.append(artist)
-        artist.set_figure(self.figure)
+        artist.set_transform(IdentityTransform())
+        artist.set_zorder(1)  # each covers the ones before it
+        self.figure.add_artist(artist)
 
     def svg(self) -> str:
         """An element for a page: it scales with its column, and names no address."""

@@ -91,4 +91,4 @@ def spell_bars(bars: Bars) -> list[tuple[str, Figure, Figure]]:
 
 
 def interval(low: float, high: float, decimals: int | None = None) -> Figure:
-    return BLANK if math.isnan(low) else Figure(f"{number(low, decimals)} to {number(high, decimals)}")
+    return BLANK if math.isnan(low) else Figure(f"{number(float(low), decimals)} to {number(float(high), decimals)}")

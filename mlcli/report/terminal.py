@@ -27,7 +27,9 @@ def show(document: Document) -> None:
     console = Console()
     lines = ([*_trimmed(line), ("\n", "")] for line in _lines(document, console.width))
     segments = [Segment(text, console.get_style(style) if style else None) for line in lines for text, style in line]
-    console.print(Segments(segments), end="", crop=False)
+    with console.capture() as styled:  # rich would turn a closed output into an exit code of its own
+        console.print(Segments(segments), end="", crop=False)
+    sys.stdout.write(styled.get())
 
 
 def as_text(document: Document, width: int | None = None) -> str:

@@ -132,7 +132,7 @@ class Decisions:
 
     def grain(self, name: str, sample: Sample) -> float:
         """How far one row can move the metric by changing from right to wrong."""
-        padded = self._padded(name, 1 / float(self.squares.sum()))
+        padded = self._padded(name, sample.rows)
         return float(FORMULAS[name](padded.margins(self.classes), self._chosen(name))[1].hits.max())
 
     def interval(self, name: str, sample: Sample) -> tuple[float, float]:
@@ -195,8 +195,7 @@ class Decisions:
 
     def _effective_rows(self, name: str, sample: Sample) -> float:
         mass, truth = self.cells.mass, self.cells.truth
-        rows = 1 / float(self.squares.sum())
-        slopes = self._slopes(name, self._padded(name, rows))[1][: len(mass)]
+        slopes = self._slopes(name, self._padded(name, sample.rows))[1][: len(mass)]
         # A few errors say little of the weight that errors have, so their class's typical weight is a floor.
         typical = np.bincount(truth, self.squares, self.classes) / np.maximum(self.margins.actual, 1e-300)
         variance = max(self.squares @ slopes**2, (mass * typical[truth]) @ slopes**2)

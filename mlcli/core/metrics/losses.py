@@ -63,13 +63,13 @@ class Losses:
 
     def interval(self, name: str, sample: Sample) -> tuple[float, float]:
         mean = self._mean(name)[0]
-        totals = sample.totals(self._log_influence(name))
+        influence = self._log_influence(name)
+        totals = sample.totals(influence)
         variance, critical = sample.variance(totals), Z * sample.stretch
-        # One confident mistake is always possible, even where none was seen.
-        mistake = {"log_loss": math.log(sample.count + 1), "brier": 1.0}.get(name, 0.0) * float(
-            self.shares @ self.shares
-        )
-        worst = max(mean * float(totals.max()) * (2.5 if name in _SQUARED else 1.0), mistake)
+        worst = mean * float(totals.max()) * (2.5 if name in _SQUARED else 1.0)
+        if self.scored.target.classes:  # one confident mistake is always possible, even where none was seen
+            rows = sample.rows / sample.clumping(influence, variance)
+            worst = max(worst, (math.log(rows + 1) if name == "log_loss" else 1.0) / rows)
         raised = mean + worst
         high = raised * _grown(critical * math.hypot(mean * math.sqrt(variance), worst) / raised) if raised else 0.0
         luckiest = float(totals.min()) if name == "r2" else 0.0  # R² also hangs on the rare extreme targets

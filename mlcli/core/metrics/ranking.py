@@ -127,11 +127,7 @@ class Rankings:
         by_size = 1 / self.members + 1 / self.rivals if name == "auc" else 1 / self.members
         expected = (0.4 if name == "auc" else 1.0) * float(by_size.sum()) / len(self.classes) ** 2
         spread, variance = value * (1 - value), sample.variance(sample.totals(influence))
-        if sample.groups is not None:
-            alone = float(np.square(sample.shares * influence).sum())
-            expected *= (
-                max(variance / alone, 1.0) if alone > 1e-24 else 1 / float(sample.shares @ sample.shares) / sample.count
-            )
+        expected *= sample.clumping(influence, variance)
         observed = variance / spread if spread > 1e-12 else expected
         evidence = min(spread / expected, float(self.members.mean()) - 1)
         per_draw = max(observed, (evidence * observed + 5 * expected) / (evidence + 5))

@@ -69,6 +69,7 @@ class Sample:
         sizes = self.totals(1.0)
         self.units = int(np.count_nonzero(sizes))
         self.count = 1 / float(sizes @ sizes)  # how many units of equal weight would tell as much
+        self.rows = self.count if groups is None else 1 / float(shares @ shares)
         self.stretch = widen * student_quantile(max(self.count - 1, 1.0)) / Z  # what standard errors are scaled by
 
     def totals(self, influence: Array | float) -> Array:
@@ -78,6 +79,13 @@ class Sample:
 
     def variance(self, totals: Array) -> float:
         return float(totals @ totals) * self.count / max(self.count - 1, 1.0)
+
+    def clumping(self, influence: Array, variance: float) -> float:
+        """How many rows tell no more than one, given the variance that their groups showed."""
+        if self.groups is None:
+            return 1.0
+        alone = float(np.square(self.shares * influence).sum())
+        return max(variance / alone, 1.0) if alone > 1e-24 else self.rows / self.count
 
 
 def student_quantile(freedom: float) -> float:
