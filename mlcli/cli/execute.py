@@ -13,13 +13,13 @@ from mlcli.cli.options import option_name
 from mlcli.cli.progress import Announcer, ProgressBar
 from mlcli.errors import MlcliError
 from mlcli.feedback import listening
+from mlcli.report.presenting import document_of, write_report
 from mlcli.settings.filling import layer_of
 from mlcli.settings.groups import GeneralOptions
 from mlcli.settings.resolving import resolve, settings_class
 from mlcli.tables.files import discard_unfinished
 from mlcli.workflows.preflight import preflight
 from mlcli.workflows.result import Result
-from mlcli.workflows.saving import write_text
 
 FAILED = 1
 _WRITE_TABLES = ("predict", "preprocess")
@@ -34,9 +34,7 @@ def execute(call: Call) -> int:
     with _feedback(command, settings):
         result: Result = workflow(settings)
         if report := getattr(settings, "report", None):
-            from mlcli.report.page import as_html
-
-            write_text(as_html(_document(command, result), result.notices), report)
+            write_report(command, result, report)
     if command not in _WRITE_TABLES:
         _print(command, result, getattr(settings, "as_json", False))
     for notice in result.notices:
@@ -89,10 +87,6 @@ def _feedback(command: str, settings: GeneralOptions) -> Iterator[None]:
         yield
 
 
-def _document(command: str, result: Result) -> Any:
-    return import_module(f"mlcli.report.views.{command}").document(result)
-
-
 def _print(command: str, result: Result, as_json: bool) -> None:
     try:
         if as_json:
@@ -102,7 +96,7 @@ def _print(command: str, result: Result, as_json: bool) -> None:
         else:
             from mlcli.report.terminal import show
 
-            show(_document(command, result))
+            show(document_of(command, result))
         sys.stdout.flush()
     except OSError as error:
         if not streams.reader_left(error):

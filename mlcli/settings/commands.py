@@ -58,7 +58,7 @@ class FitSettings(TargetedSettings, ColumnOptions, FeatureOptions, TargetOptions
 class LearnerSettings(FitSettings):
     model: str = option("auto", "NAME", "The learner; `mlcli models` lists them. Default: auto.")
     params: dict[str, Any] = option({}, "KEY=VALUE", "A parameter of the learner. Repeats.")
-    places: dict[str, str] = {}  # where a file set "model" and each "params.KEY", for messages
+    places: dict[str, str] = Field({})  # where a file set "model" and each "params.KEY", for messages
 
 
 class TrainSettings(LearnerSettings, DecisionOptions):

@@ -70,3 +70,8 @@ def failed(name: str, error: Exception) -> Entry:
     if isinstance(error, MemoryError):
         return Entry(name, error="Out of memory.")
     return Entry(name, error=f"A bug in mlcli ({type(error).__name__}: {error}).")
+
+
+def estimate_from(figures: Mapping[str, Any]) -> Estimate:
+    """The reverse of `Estimate.figures`."""
+    return Estimate(**{key: math.nan if value is None else value for key, value in figures.items()})

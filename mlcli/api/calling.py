@@ -1,0 +1,41 @@
+"""Keywords as settings, and notices for a caller who gets a bare DataFrame back."""
+
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from mlcli.errors import MlcliError
+from mlcli.feedback import Notice
+from mlcli.settings.filling import Settings, layer_of
+from mlcli.settings.resolving import resolve
+from mlcli.workflows.preflight import preflight
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FilePath: TypeAlias = str | PathLike[str]
+Data: TypeAlias = "FilePath | pd.DataFrame"
+
+
+def settings_from(kind: type[Settings], options: dict[str, Any], **named: Any) -> Settings:
+    """A `named` argument left at None is not given, so a `config` file may supply it."""
+    given = {**{keyword: value for keyword, value in named.items() if value is not None}, **options}
+    settings = resolve(kind, layer_of(given))
+    preflight(settings)
+    return settings
+
+
+def require_table(data: object) -> None:
+    if not (isinstance(data, str | PathLike) or hasattr(data, "columns")):
+        raise MlcliError(f"data must be a path or a pandas DataFrame, not {type(data).__name__}.")
+
+
+def with_notices(frame: "pd.DataFrame", notices: Sequence[Notice]) -> "pd.DataFrame":
+    """All notices go to `frame.attrs`; those that `--quiet` would still show are warnings too."""
+    if notices:
+        frame.attrs["notices"] = [notice.message for notice in notices]
+    for notice in notices:
+        if not notice.routine:
+            warnings.warn(notice.message, stacklevel=3)
+    return frame

@@ -1,0 +1,103 @@
+"""One function a command. A keyword is the long option's name with underscores; `params` holds the -p pairs."""
+
+from importlib import import_module
+from os import fspath
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from mlcli.api.calling import Data, FilePath, require_table, settings_from, with_notices
+from mlcli.api.results import Evaluation, Outcome, Ranking, Training
+from mlcli.report.presenting import write_report
+from mlcli.settings import clock, commands
+from mlcli.settings.filling import layer_of
+from mlcli.workflows.preflight import preflight
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mlcli.api.model import Model
+
+Shown = TypeVar("Shown", bound=Outcome)
+
+
+def train(data: "Data | None" = None, target: str | None = None, **options: Any) -> Training:
+    """Fit a model and score it on rows that it never saw. No file is written unless `output` is given."""
+    return _call("train", Training, settings_from(commands.TrainSettings, options, data=data, target=target))
+
+
+def compare(data: "Data | None" = None, target: str | None = None, **options: Any) -> Ranking:
+    """Rank several learners on the same folds."""
+    return _call("compare", Ranking, settings_from(commands.CompareSettings, options, data=data, target=target))
+
+
+def tune(data: "Data | None" = None, target: str | None = None, **options: Any) -> Ranking:
+    """Search for a learner's best parameters."""
+    return _call("tune", Ranking, settings_from(commands.TuneSettings, options, data=data, target=target))
+
+
+def eda(data: "Data | None" = None, target: str | None = None, **options: Any) -> Outcome:
+    """Describe a table and find what is wrong with it."""
+    return _call("eda", Outcome, settings_from(commands.EdaSettings, options, data=data, target=target))
+
+
+def preprocess(data: "Data | None" = None, target: str | None = None, **options: Any) -> "pd.DataFrame":
+    """The table with its gaps filled, encoded and scaled."""
+    from mlcli.workflows.preprocess import preprocess_frame
+
+    settings = settings_from(commands.PreprocessSettings, options, data=data, target=target)
+    require_table(settings.data)
+    result = preprocess_frame(settings)
+    return with_notices(result.frame, result.notices)
+
+
+def evaluate(model: "Model | FilePath", data: "Data | None" = None, **options: Any) -> Evaluation:
+    """Score a model on a table that holds the target."""
+    if "against" in options:
+        options["against"] = _stored(options["against"])
+    settings = settings_from(commands.EvaluateSettings, options, model=_stored(model), data=data)
+    return _call("evaluate", Evaluation, settings)
+
+
+def explain(model: "Model | FilePath", data: "Data | None" = None, **options: Any) -> Outcome:
+    """What a model learned and, given a table, which columns matter."""
+    return _call("explain", Outcome, settings_from(commands.ExplainSettings, options, model=_stored(model), data=data))
+
+
+def predict(model: "Model | FilePath", data: Data, **options: Any) -> "pd.DataFrame":
+    """A prediction for each row. For many calls, `load` the model once and use its `predict`."""
+    from mlcli.api.model import Model
+
+    if not isinstance(model, Model):
+        settings_from(commands.PredictSettings, options, model=model)  # `output` must not replace the model
+        model = load(model)
+    return model.predict(data, **options)
+
+
+def load(path: FilePath) -> "Model":
+    """Read a model file. This never runs code from it."""
+    from mlcli.api.model import Model
+    from mlcli.model.file import load_model
+
+    return Model(load_model(fspath(path)))
+
+
+def run(experiment: FilePath, **options: Any) -> Training:
+    """Run an experiment file; keywords beat it. A study, a comparison or a search gives a `Ranking`."""
+    from mlcli.settings.study import read_experiment
+
+    command, settings = read_experiment(layer_of({"experiment": experiment, **options}))
+    preflight(settings)
+    return _call(command, Training if command == "train" else Ranking, settings)
+
+
+def _stored(model: Any) -> Any:
+    return getattr(model, "stored", model)
+
+
+def _call(command: str, shown: type[Shown], settings: Any) -> Shown:
+    if settings.data is not None or command != "explain":
+        require_table(settings.data)
+    with clock.counting_from(clock.started()):
+        result = getattr(import_module(f"mlcli.workflows.{command}"), command)(settings)
+    if settings.report is not None:
+        write_report(command, result, settings.report)
+    return shown(command, result)

@@ -1,0 +1,19 @@
+"""A command's result as a document, and as a page on disk."""
+
+from importlib import import_module
+from pathlib import Path
+
+from mlcli.document import Document
+from mlcli.workflows.result import Result
+from mlcli.workflows.saving import write_text
+
+
+def document_of(command: str, result: Result) -> Document:
+    document: Document = import_module(f"mlcli.report.views.{command}").document(result)
+    return document
+
+
+def write_report(command: str, result: Result, path: Path) -> None:
+    from mlcli.report.page import as_html
+
+    write_text(as_html(document_of(command, result), result.notices), path)
