@@ -1,0 +1,92 @@
+"""What trees and forests learn. Their leaves hold predictions, so sums are probabilities or the target itself."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.matrix import Layout, Matrix
+from mlcli.core.out_of_bag import out_of_bag_blocks
+from mlcli.core.trees.columns import TreeColumns
+from mlcli.core.trees.forest import Forest, TreeModel
+from mlcli.document import Bars, Block, Facts, Grid
+from mlcli.stored import require
+
+SHOWN = 20  # columns in a ranking
+
+
+@dataclass(frozen=True)
+class LeafSums(TreeModel):
+    forest: Forest
+    inputs: TreeColumns
+    classes: int  # of two, the leaves hold only the second's share
+    base: Array  # added to the sums
+    importances: Array  # the impurity that each column's splits removed
+
+    def __post_init__(self) -> None:
+        outputs = self.classes if self.classes > 2 else 1
+        require(self.base.shape == self.forest.value.shape[1:] == (outputs,), "tree outputs")
+
+    def columns(self, matrix: Matrix) -> Array:
+        return self.inputs.of(matrix)
+
+    def origins(self) -> tuple[tuple[int, ...], ...]:
+        return self.inputs.origins()
+
+    def finish(self, totals: Array) -> Array:
+        return as_prediction(self.base + totals, self.classes)
+
+    def predict(self, matrix: Matrix) -> Array:
+        return self.finish(self.forest.predict(self.columns(matrix)))
+
+    def importance_blocks(self, layout: Layout) -> list[Block]:
+        features, removed = layout.features, dict[str, float]()
+        for (origin,), importance in zip(self.origins(), self.importances.tolist()):
+            for source in features[origin].sources:
+                removed[source] = removed.get(source, 0.0) + importance / len(features[origin].sources)
+        names = sorted((name for name in removed if removed[name] > 0), key=lambda name: -removed[name])[:SHOWN]
+        shares = [removed[name] / sum(removed.values()) for name in names]
+        note = "Measured on training rows, so it favours columns with many values."
+        return [Bars("Impurity removed by each column", "share", names, shares, note=note)] if names else []
+
+
+@dataclass(frozen=True)
+class ForestFit(LeafSums):
+    out_of_bag: dict[str, float]  # empty where it was not measured
+
+    def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
+        trees, nodes = len(self.forest.roots), len(self.forest.left)
+        size = Facts("Forest", [("Trees", trees), ("Leaves a tree", (nodes + trees) // (2 * trees))])
+        return [size, *out_of_bag_blocks(self.out_of_bag), *self.importance_blocks(layout)]
+
+
+@dataclass(frozen=True)
+class TreeFit(LeafSums):
+    """One tree. Every node holds its prediction, not only the leaves."""
+
+    chained: Array  # nodes that carry on their parent's multiway test
+    gappy: Array  # columns that had gaps in training
+    pruning: str  # in words
+    root_gains: Array | None = None  # columns x (information gain, gain ratio)
+
+    def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
+        from mlcli.core.trees.rules import rule_blocks
+
+        return [*rule_blocks(self, layout, labels), *self._gain_blocks(layout), *self.importance_blocks(layout)]
+
+    def _gain_blocks(self, layout: Layout) -> list[Block]:
+        if self.root_gains is None:
+            return []
+        names = [layout.features[origin].name for (origin,) in self.origins()]
+        rows = sorted(([name, *gains] for name, gains in zip(names, self.root_gains.tolist())), key=lambda row: -row[1])
+        return [Grid("Tests considered at the root", ("Column", "Information gain (bits)", "Gain ratio"), rows[:SHOWN])]
+
+
+def as_prediction(values: Array, classes: int) -> Array:
+    """From rows x outputs to what `predict` returns, mending the rounding of float32 leaves."""
+    if not classes:
+        return values[:, 0]
+    if classes > 2:
+        return values / values.sum(axis=1, keepdims=True)
+    share = values.clip(0, 1)
+    return np.hstack([1 - share, share])[:, :classes]

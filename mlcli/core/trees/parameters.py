@@ -1,0 +1,80 @@
+"""The parameters that single trees and forests share."""
+
+import math
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from mlcli.core.learner import Learner, Needs, Search
+from mlcli.core.matrix import Target
+from mlcli.core.trees.grower import Limits
+from mlcli.errors import MlcliError
+
+HUGE = 2**31 - 1  # kernels take machine integers
+
+
+def _as_spelled(value: object) -> object:
+    """`1` is one and `1.0` is all. Left to pydantic, both texts would become the integer."""
+    try:
+        return (int(value) if value.isdigit() else float(value)) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
+AS_SPELLED = BeforeValidator(_as_spelled)
+Count = Annotated[int, Field(ge=1, le=HUGE)]
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+def amount(wanted: int | float, available: int) -> int:
+    """A count as it is, or a share of what is available."""
+    return wanted if isinstance(wanted, int) else max(1, int(wanted * available))
+
+
+class AnyTree(Learner):
+    """When a tree stops growing."""
+
+    max_depth: int | None = Field(
+        None, ge=1, le=HUGE, description="The most tests on the way to a leaf; none sets no limit."
+    )
+    min_samples_split: int = Field(2, ge=2, le=HUGE, description="The fewest rows that a node needs to be split.")
+    min_samples_leaf: Annotated[int, Search(1, 50, log=True)] = Field(
+        1, ge=1, le=HUGE, description="The fewest rows on each side of a split."
+    )
+    min_impurity_decrease: float = Field(
+        0.0, ge=0, description="The least fall in impurity, times the node's share of the rows, that earns a split."
+    )
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(gaps=True, categories="codes")
+
+    def limits(self, target: Target, columns: int) -> Limits:
+        sizes = self.max_depth or HUGE, self.min_samples_split, self.min_samples_leaf
+        return Limits(*sizes, columns, float(self.min_impurity_decrease), entropy=True, random_cuts=False)
+
+
+class BinaryTree(AnyTree):
+    """How CART chooses a split."""
+
+    criterion: Literal["gini", "entropy", "log_loss", "squared_error"] = Field(
+        "gini", description="The impurity of classes (log_loss is entropy). Regression uses variance, or squared_error."
+    )
+    max_features: Annotated[Count | Share | Literal["auto", "sqrt", "log2"] | None, AS_SPELLED] = Field(
+        None, description="Columns tried at each node: a count, a share such as 0.5, sqrt, log2, or none for all."
+    )
+
+    def limits(self, target: Target, columns: int) -> Limits:
+        entropy = self.criterion in ("entropy", "log_loss")
+        if entropy and not target.classes:
+            raise MlcliError(f"criterion={self.criterion} needs classes, but the task is regression. Leave it out.")
+        tried = min(self._columns_tried(target, columns), columns)
+        return super().limits(target, columns)._replace(max_features=tried, entropy=entropy)
+
+    def _columns_tried(self, target: Target, columns: int) -> int:
+        wanted = self.max_features
+        if wanted == "auto":
+            wanted = "sqrt" if target.classes else None
+        if isinstance(wanted, str):
+            return max(1, int(math.sqrt(columns) if wanted == "sqrt" else math.log2(columns)))
+        return columns if wanted is None else amount(wanted, columns)
