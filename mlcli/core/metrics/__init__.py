@@ -1,6 +1,26 @@
 """Scores of predictions, each with a 95% interval."""
 
-from mlcli.core.metrics.catalog import METRICS, Estimate, Metric, check_metric, difference, estimates, measure
+from mlcli.core.metrics.catalog import (
+    METRICS,
+    Estimate,
+    Metric,
+    check_metric,
+    difference,
+    differences,
+    estimates,
+    measure,
+)
 from mlcli.core.metrics.scored import Sample, Scored
 
-__all__ = ["METRICS", "Estimate", "Metric", "Sample", "Scored", "check_metric", "difference", "estimates", "measure"]
+__all__ = [
+    "METRICS",
+    "Estimate",
+    "Metric",
+    "Sample",
+    "Scored",
+    "check_metric",
+    "difference",
+    "differences",
+    "estimates",
+    "measure",
+]

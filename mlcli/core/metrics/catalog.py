@@ -126,18 +126,33 @@ def _always(baseline: Array, scored: Scored) -> Scored:
     )
 
 
-def difference(name: str, first: Scored, second: Scored, groups: Array | None = None, widen: float = 1.0) -> Estimate:
-    """The first score minus the second on the same rows. What is hard for both cancels out of the interval."""
+def differences(
+    first: Scored, second: Scored, groups: Array | None = None, widen: float = 1.0, names: Iterable[str] | None = None
+) -> dict[str, Estimate]:
+    """The first scores minus the second on the same rows. What is hard for both cancels out of the intervals."""
+    names = names_for(first.task) if names is None else names
+    try:
+        sample = Sample(first.shares, groups, widen)
+    except Undefined as reason:
+        return dict.fromkeys(names, Estimate(math.nan, why=str(reason)))
+    readers = _Reader(first, sample), _Reader(second, sample)
     with np.errstate(over="ignore", invalid="ignore"):
-        try:
-            sample = Sample(first.shares, groups, widen)
-            one, other = (_Reader(scored, sample).family(name) for scored in (first, second))
-            gap = one.value(name) - other.value(name)
-        except Undefined as reason:
-            return Estimate(math.nan, why=str(reason))
-        if sample.units < 2:
-            return Estimate(gap)
-        variance = sample.variance(sample.totals(one.influence(name) - other.influence(name)))
+        return {name: _difference(name, readers, sample) for name in names}
+
+
+def difference(name: str, first: Scored, second: Scored, groups: Array | None = None, widen: float = 1.0) -> Estimate:
+    return differences(first, second, groups, widen, [name])[name]
+
+
+def _difference(name: str, readers: tuple[_Reader, _Reader], sample: Sample) -> Estimate:
+    try:
+        one, other = (reader.family(name) for reader in readers)
+        gap = one.value(name) - other.value(name)
+    except Undefined as reason:
+        return Estimate(math.nan, why=str(reason))
+    if sample.units < 2:
+        return Estimate(gap)
+    variance = sample.variance(sample.totals(one.influence(name) - other.influence(name)))
     # Two models that agree on these rows may yet disagree on the next one.
     variance += one.grain(name, sample) ** 2 + other.grain(name, sample) ** 2
     reach = Z * sample.stretch * math.sqrt(variance)

@@ -19,12 +19,21 @@ def score_blocks(
     scores: "Scores", training: dict[str, float] | None = None, terminal_plots: bool = False
 ) -> list[Block]:
     """`training` holds the scores on the training rows. Without `terminal_plots`, details go to the page alone."""
+    details = detail_blocks(scores)
+    return [
+        *summary_blocks(scores, training),
+        *([Section("", details, page_only=not terminal_plots)] if details else []),
+    ]
+
+
+def summary_blocks(scores: "Scores", training: dict[str, float] | None = None) -> list[Block]:
     metrics = {name: found.figures() for name, found in scores.metrics.items()}
     blocks: list[Block] = [metrics_grid(metrics, training, note=_whose(scores))] if metrics else []
-    if scores.confusion is not None:
-        blocks += _class_blocks(scores)
-    details = [*_plots(scores), *_threshold_grid(scores), *_worst_grid(scores)]
-    return [*blocks, Section("", details, page_only=not terminal_plots)] if details else blocks
+    return blocks if scores.confusion is None else blocks + _class_blocks(scores)
+
+
+def detail_blocks(scores: "Scores") -> list[Block]:
+    return [*_plots(scores), *_threshold_grid(scores), *_worst_grid(scores)]
 
 
 def metrics_grid(
@@ -63,7 +72,7 @@ def estimate_cells(value: float | None, low: float | None, high: float | None, *
 
 def _whose(scores: "Scores") -> str:
     if scores.positive is not None:
-        return f'The positive class is "{scores.positive}". The baseline always predicts the training class shares.'
+        return f'The positive class is "{scores.positive}". The baseline predicts the training shares.'
     if scores.confusion is not None:
         return "Per-class metrics are macro averages. The baseline predicts the training shares."
     return "The baseline always predicts the training mean. mape is in percent." if "mape" in scores.metrics else ""

@@ -1,0 +1,230 @@
+"""How good a saved model is on a table: overall, group by group, and against another model."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.matrix import Target
+from mlcli.core.metrics import METRICS, Estimate, Scored, differences, estimates, measure
+from mlcli.errors import MlcliError, counted, quoted
+from mlcli.feedback import notify, progress
+from mlcli.model.file import load_model
+from mlcli.model.model import Model, decide, threshold_leaning
+from mlcli.settings.commands import EvaluateSettings
+from mlcli.tables.names import LevelIndex
+from mlcli.tables.replaying import replay_table
+from mlcli.tables.table import Table
+from mlcli.workflows.evaluating.rows import Rows, read_rows, rereadable, training_share
+from mlcli.workflows.evaluating.segments import segments
+from mlcli.workflows.result import Result, workflow
+from mlcli.workflows.scoring import Scores, parse_requirements, score, units, unmet
+
+BLOCK_ROWS = 131_072
+MOST_NEW_CLASSES = 1000
+
+
+class Segment(NamedTuple):
+    label: str
+    rows: int
+    metrics: dict[str, Estimate]
+
+
+class Contrast(NamedTuple):
+    """One metric of two models on the same rows."""
+
+    other: float
+    difference: Estimate  # this model's score minus the other's
+    better: str | None  # "this" or "other", where the interval leaves out zero
+
+
+@dataclass(kw_only=True)
+class Evaluation(Result):
+    model: Model
+    name: str  # of the model's file
+    data: str
+    rows: int
+    scores: Scores
+    training_share: float = 0.0
+    threshold: float | None = None
+    weight: str | None = None
+    group: str | None = None
+    structure: dict[str, Any] = field(default_factory=dict)  # of a model without a target
+    by: str | None = None
+    segments: list[Segment] = field(default_factory=list)
+    against: str | None = None
+    contrasts: dict[str, Contrast] = field(default_factory=dict)
+
+    def figures(self) -> dict[str, Any]:
+        model = self.model
+        figures = {"task": model.task, "model": model.name, "target": model.target and model.target.name}
+        figures |= {key: getattr(self, key) for key in ("rows", "training_share", "threshold", "weight", "group")}
+        extras: dict[str, Any] = {}
+        if self.by is not None:
+            groups = [{"value": s.label, "rows": s.rows, **Scores(s.metrics).figures()} for s in self.segments]
+            extras["by"] = {"column": self.by, "groups": groups}
+        if self.against is not None:
+            metrics = {name: _contrast_figures(contrast) for name, contrast in self.contrasts.items()}
+            extras["against"] = {"model": self.against, "metrics": metrics}
+        return figures | self.scores.figures() | self.structure | extras
+
+
+def _contrast_figures(contrast: Contrast) -> dict[str, Any]:
+    gap, other = contrast.difference.figures(), Estimate(contrast.other).figures()["value"]
+    return {
+        "other": other,
+        "difference": gap["value"],
+        "low": gap["low"],
+        "high": gap["high"],
+        "better": contrast.better,
+    }
+
+
+@workflow
+def evaluate(settings: EvaluateSettings) -> Evaluation:
+    model = load_model(settings.model)
+    other = None if settings.against is None else load_model(settings.against)
+    _check_options(model, other, settings)
+    requirements = parse_requirements(settings.require, model.task)
+    read_twice = other is not None or settings.by is not None
+    with rereadable(settings.data) if read_twice else nullcontext(settings.data) as source:
+        rows = read_rows(model, source, settings)
+        result = Evaluation(
+            model=model,
+            name=_name(settings.model, model),
+            data=rows.table.name,
+            rows=len(rows.table),
+            scores=Scores({}),
+            training_share=training_share(model, rows.table),
+            threshold=settings.threshold,
+            weight=None if rows.weights is None else model.weight,
+            group=None if rows.groups is None else model.group,
+        )
+        if model.target is None:
+            from mlcli.workflows.evaluating.structure import score_structure
+
+            result.scores, result.structure = score_structure(model, rows.table, rows.weights, Context(settings.seed))
+        else:
+            _score_predictions(result, rows, other, source, settings)
+    result.failures += unmet(requirements, result.scores.metrics)
+    return result
+
+
+def _name(given: object, model: Model) -> str:
+    return Path(given).name if isinstance(given, str | Path) else model.name
+
+
+def _check_options(model: Model, other: Model | None, settings: EvaluateSettings) -> None:
+    if settings.threshold is not None and len(model.labels) != 2:
+        kind = f"classification with {len(model.labels)} classes" if model.labels else model.task
+        raise MlcliError(f"--threshold needs a model of two classes, and this one is for {kind}.")
+    if model.target is None:
+        if other is not None or settings.by is not None:
+            option = "--by" if other is None else "--against"
+            raise MlcliError(f"{option} needs a model with a target, and this one is for {model.task}.")
+    elif other is not None and (
+        other.target is None or (other.task, other.target.name) != (model.task, model.target.name)
+    ):
+        theirs = f'{other.task} of "{other.target.name}"' if other.target else other.task
+        raise MlcliError(
+            f"--against needs two models of the same task and target. {_name(settings.model, model)} is for "
+            f'{model.task} of "{model.target.name}", and {_name(settings.against, other)} for {theirs}.'
+        )
+
+
+def _score_predictions(
+    result: Evaluation, rows: Rows, other: Model | None, source: Any, settings: EvaluateSettings
+) -> None:
+    model, table, groups = result.model, rows.table, units(rows.groups)
+    assert model.target is not None
+    truth, parts = table[model.target.name], {}
+    if settings.by is not None:
+        result.by, parts = segments(settings.by, rows, source, settings)
+    _name_new_classes(model, truth.labels, truth.values, table.name)
+    target = Target(truth.values, len(truth.labels), rows.weights)
+    predictions = _predictions(model, table)
+    if model.labels:
+        decisions = model.decide(predictions, settings.threshold)
+        scored = Scored(
+            target, _widened(predictions, np.arange(len(model.labels)), target.classes), decisions, model.positive
+        )
+    else:
+        scored = Scored(target, predictions)
+    result.scores = score(
+        scored, labels=truth.labels, baseline=model.baseline, groups=groups, lines=table.lines, detail=True
+    )
+    for label, members in parts.items():
+        metrics = estimates(scored.take(members), model.baseline, None if groups is None else groups[members])
+        result.segments.append(Segment(label, len(members), metrics))
+    if other is not None:
+        result.against = _name(settings.against, other)
+        theirs = replay_table(source, settings, other.features, target=other.target).take(rows.kept)
+        training_share(other, theirs, result.against)
+        result.contrasts = _contrasts(scored, _rival(other, theirs, scored, truth.labels, settings.threshold), groups)
+
+
+def _predictions(model: Model, table: Table) -> Array:
+    """Block by block, so that the encoded features of a large table are never all in memory."""
+    blocks = []
+    for start in range(0, len(table), BLOCK_ROWS):
+        progress("Predicting", start / len(table))
+        blocks.append(model.predict(table.take(slice(start, start + BLOCK_ROWS))))
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
+def _name_new_classes(model: Model, labels: tuple[str, ...], truth: Array, data: str) -> None:
+    if not (new := labels[len(model.labels) :]):
+        return
+    assert model.target is not None
+    count = int(np.count_nonzero(truth >= len(model.labels)))
+    if len(new) > MOST_NEW_CLASSES:
+        raise MlcliError(
+            f'"{model.target.name}" in {data} has {len(new):,} classes that the model does not know, such as '
+            f"{quoted(new[:3])}. Its own are {quoted(model.labels)}. Check that the column means the same."
+        )
+    notify(
+        "unseen_class",
+        f'"{model.target.name}" in {data} has {"a class" if len(new) == 1 else "classes"} that training never saw: '
+        f"{quoted(new)}. The model cannot predict that, so {counted(count, 'row counts', 'rows count')} as wrong.",
+        routine=False,
+    )
+
+
+def _widened(probabilities: Array, places: Array, classes: int) -> Array:
+    """With each column in its class's place. A class that the model lacks has no probability."""
+    if np.array_equal(places, np.arange(classes)):
+        return probabilities
+    widened = np.zeros((len(probabilities), classes))
+    widened[:, places] = probabilities
+    return widened
+
+
+def _rival(other: Model, table: Table, scored: Scored, labels: tuple[str, ...], threshold: float | None) -> Scored:
+    """The other model's predictions, in this model's classes and with its positive class."""
+    predictions = _predictions(other, table)
+    if not other.labels:
+        return Scored(scored.target, predictions)
+    index = LevelIndex(labels)
+    places = np.array([index.code(label) for label in other.labels])
+    lacking = places < 0
+    places[lacking] = len(labels) + np.arange(lacking.sum())
+    classes = len(labels) + int(lacking.sum())
+    widened = _widened(predictions, places, classes)
+    if threshold is None or scored.positive is None or sorted(places) != [0, 1]:
+        decisions = places[other.decide(predictions)]
+    else:
+        decisions = decide(widened[:, :2], threshold_leaning(threshold, scored.positive))
+    return Scored(replace(scored.target, classes=classes), widened, decisions, scored.positive)
+
+
+def _contrasts(ours: Scored, theirs: Scored, groups: Array | None) -> dict[str, Contrast]:
+    contrasts = {}
+    for name, gap in differences(ours, theirs, groups).items():
+        clear = gap.low > 0 or gap.high < 0
+        better = ("this" if (gap.value > 0) == METRICS[name].higher_is_better else "other") if clear else None
+        contrasts[name] = Contrast(measure(name, theirs), gap, better)
+    return contrasts

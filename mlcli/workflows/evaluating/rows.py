@@ -1,0 +1,114 @@
+"""Reading the rows that a model is to be scored on."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.errors import MlcliError, counted
+from mlcli.feedback import notify
+from mlcli.model.fingerprint import Fingerprint
+from mlcli.model.model import Model
+from mlcli.settings.groups import FileOptions
+from mlcli.tables.replaying import replay_table
+from mlcli.tables.table import ColumnSpec, Table
+
+
+class Rows(NamedTuple):
+    table: Table  # the rows that can be scored
+    kept: Array | slice  # which of the input's rows those are
+    weights: Array | None
+    groups: Array | None
+
+
+@contextmanager
+def rereadable(data: Any) -> Iterator[Any]:
+    """The same source, in a form that can be read several times: a pipe is set aside under its own name."""
+    piped = isinstance(data, str | os.PathLike) and (str(data) == "-" or Path(data).is_fifo())
+    if not piped or (str(data) == "-" and sys.stdin.isatty()):
+        yield data
+        return
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="mlcli-") as folder:
+        copy = Path(folder, "standard input" if str(data) == "-" else Path(data).name)
+        with ExitStack() as stack:
+            pipe = sys.stdin.buffer if str(data) == "-" else stack.enter_context(Path(data).open("rb"))
+            shutil.copyfileobj(pipe, stack.enter_context(copy.open("wb")))
+        yield copy
+
+
+def read_rows(model: Model, source: Any, options: FileOptions) -> Rows:
+    """With the weight and group columns that the model was trained with, where the table has them."""
+    features = {spec.name for spec in model.features}
+    roles = [ColumnSpec(model.weight or "", "number", filled=0.0), ColumnSpec(model.group or "", "id", filled=0.0)]
+    optional = [spec for spec in roles if spec.name and spec.name not in features]
+    table = replay_table(source, options, model.features, optional=optional, target=model.target)
+    kept = _with_a_target(model, table)
+    table = table.take(kept)
+    return Rows(table, kept, _weights(model, table), _groups(model, table))
+
+
+def _with_a_target(model: Model, table: Table) -> Array | slice:
+    if not len(table):
+        raise MlcliError(f"{table.name} has no rows to score.")
+    if model.target is None or not (gaps := table[model.target.name].gaps()).any():
+        return slice(None)
+    if gaps.all():
+        raise MlcliError(
+            f'"{model.target.name}" is blank in every row of {table.name}, so there is nothing to score. '
+            "For predictions alone, use mlcli predict."
+        )
+    notify("no_target", f'Left out {counted(int(gaps.sum()), "row")} without a value of "{model.target.name}".')
+    return np.flatnonzero(~gaps)
+
+
+def _weights(model: Model, table: Table) -> Array | None:
+    if model.weight is None:
+        return None
+    if model.weight not in table.columns:
+        message = (
+            f'The model was trained with weights from "{model.weight}", which {table.name} lacks: rows count equally.'
+        )
+        notify("unweighted", message, routine=False)
+        return None
+    weights = table[model.weight].values
+    if (bad := np.flatnonzero(~((weights >= 0) & np.isfinite(weights)))).size:
+        value = "blank" if np.isnan(weights[bad[0]]) else f"{weights[bad[0]]:g}"
+        raise MlcliError(
+            f'{table.name}, line {table.lines[bad[0]]}: the weight "{model.weight}" is {value}. '
+            "Give every row a weight of 0 or more, or remove the column."
+        )
+    if not weights.any():
+        raise MlcliError(f'Every weight "{model.weight}" in {table.name} is 0. Give some rows a weight above 0.')
+    return weights
+
+
+def _groups(model: Model, table: Table) -> Array | None:
+    if model.group is None:
+        return None
+    if model.group not in table.columns:
+        notify("ungrouped", f'{table.name} lacks the group column "{model.group}": intervals take rows as independent.')
+        return None
+    return table[model.group].values
+
+
+def training_share(model: Model, table: Table, whose: str = "the model") -> float:
+    """The share of these rows that the model was trained on, with a notice if there are any."""
+    trace = model.extras.get("fingerprint")
+    share = trace.overlap(table) if isinstance(trace, Fingerprint) else 0.0
+    if share > 0:
+        which = "The rows" if share == 1 else f"About {min(max(share, 0.01), 0.99):.0%} of the rows"
+        notify(
+            "training_rows",
+            f"{which} of {table.name} are training rows: {whose} learned from them, so these scores flatter it. "
+            "Evaluate on other rows; mlcli split sets some aside.",
+            routine=False,
+        )
+    return share
