@@ -5,7 +5,7 @@ around `call_function`. So arrays cross by their buffers, and functions are call
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +16,7 @@ from mlcli.core.arrays import Array
 from mlcli.tables.names import PADDING
 
 Cells: TypeAlias = Any  # a pyarrow array of text, numbers or timestamps, with null for a blank cell
+TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second, by the unit of a timestamp
 
 
 def call(function: str, *arguments: Any, options: Any = None) -> Any:
@@ -28,6 +29,10 @@ def cast(cells: Cells, to: Any) -> Cells:
 
 def is_text(cells: Cells) -> bool:
     return cells.type == pa.string()
+
+
+def is_timestamp(cells: Cells) -> bool:
+    return isinstance(cells.type, pa.TimestampType)
 
 
 def from_texts(texts: Sequence[str]) -> Cells:
@@ -69,6 +74,12 @@ def text_bytes(cells: Cells) -> tuple[Array, Array]:
     return np.frombuffer(content or b"", np.uint8)[first : offsets[-1]], offsets - first if first else offsets
 
 
+def with_bytes(cells: Cells, content: Array) -> Cells:
+    """The same cells, with other bytes in place of those from `text_bytes`."""
+    validity = _bits(_flags(cells, 0)) if cells.null_count else None
+    return pa.StringArray.from_buffers(len(cells), pa.py_buffer(text_bytes(cells)[1]), pa.py_buffer(content), validity)
+
+
 def take(cells: Cells, rows: Array) -> Cells:
     return call("take", cells, from_numpy(rows))
 
@@ -86,6 +97,13 @@ def encode(cells: Cells) -> tuple[Array, Cells]:
 def spread(values: Array, codes: Array, blank: float) -> Array:
     """The value that each code from `encode` stands for."""
     return np.concatenate([values, np.full(1, blank, values.dtype)])[codes]
+
+
+def may_be_padded(cells: Cells) -> bool:
+    """Whether `trimmed` could change anything: there are spaces, non-ASCII bytes or empty cells that are not null."""
+    content, offsets = text_bytes(cells)
+    spaced = len(content) and content.view(np.int8).min() <= ord(" ")
+    return bool(spaced or np.count_nonzero(offsets[1:] == offsets[:-1]) > cells.null_count)
 
 
 def trimmed(cells: Cells) -> Cells:
@@ -112,7 +130,7 @@ def as_text(cells: Cells) -> Cells:
     """Typed cells as a CSV file would spell them."""
     if is_text(cells):
         return cells
-    if pa.types.is_timestamp(cells.type):
+    if is_timestamp(cells):
         return replaced(cast(cells, pa.string()), r"( 00:00:00)?(\.0+)?$", "")
     if pa.types.is_floating(cells.type):
         values = to_numpy(cast(cells, pa.float64()), np.float64, np.nan)
@@ -128,7 +146,7 @@ def as_text(cells: Cells) -> Cells:
 _TRIM = compute.TrimOptions(PADDING)
 
 
-@cache
+@lru_cache(256)
 def _lookup(texts: tuple[str, ...]) -> Any:
     return compute.SetLookupOptions(from_texts(texts))
 

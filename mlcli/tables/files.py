@@ -9,6 +9,8 @@ from typing import BinaryIO
 
 from mlcli.errors import MlcliError
 
+_drafts: set[Path] = set()
+
 
 def check_output(path: Path | str | None, inputs: Iterable[object] = ()) -> None:
     """Refuse, before the work starts, a path that cannot be written or is one of the inputs."""
@@ -42,6 +44,7 @@ def atomic_output(path: Path | str) -> Iterator[BinaryIO]:
             return
         final = path.resolve()  # write through a link, as a shell does
         draft = _draft_beside(final)
+        _drafts.add(draft)
         try:
             with draft.open("xb") as file:
                 with suppress(OSError):  # a private file stays private
@@ -52,6 +55,14 @@ def atomic_output(path: Path | str) -> Iterator[BinaryIO]:
             draft.replace(final)
         finally:
             draft.unlink(missing_ok=True)
+            _drafts.discard(draft)
+
+
+def discard_unfinished() -> None:
+    """Remove the drafts of all open outputs, for a process that is about to exit without unwinding."""
+    for draft in tuple(_drafts):
+        with suppress(OSError):
+            draft.unlink()
 
 
 def _draft_beside(path: Path) -> Path:

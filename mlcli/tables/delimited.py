@@ -1,0 +1,171 @@
+"""CSV and its kin: finding the dialect and header, cutting the text between rows, and parsing each piece."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from itertools import islice
+
+from mlcli.errors import MlcliError
+from mlcli.settings.groups import FileOptions
+from mlcli.tables import records
+from mlcli.tables.blocks import Block, Source
+from mlcli.tables.decoding import Undecodable, Utf8Reader
+from mlcli.tables.header import HEAD_ROWS, Row, find_header
+from mlcli.tables.limits import MAX_ROW_BYTES
+from mlcli.tables.parsing import Parser, Piece
+
+PIECE_BYTES = 2 << 20
+_BYTES_A_COLUMN = 4096  # a wide table gets larger pieces, so that the work on each column of one is worth starting
+_SEPARATORS = ["\t", ";", "|", ","]  # the comma is last, because cells hold it most often
+_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+_NO_SEPARATOR = "\x1f"  # of a table with one column
+
+
+class _Text:
+    """The text that has been read and not yet handed on, and the line on which it starts."""
+
+    def __init__(self, name: str, reader: Utf8Reader) -> None:
+        self.name, self.reader = name, reader
+        self.held, self.line, self.ended = b"", 1, False
+
+    def extend(self, size: int) -> None:
+        try:
+            more = self.reader.read(size)
+        except Undecodable as error:
+            line = self.line + len(records.line_ends(self.held + error.before))
+            raise MlcliError(f"{self.name}, line {line}: {error.problem}. Name the file's --encoding.") from error
+        self.held += more
+        self.ended = not more
+
+    def fill_head(self) -> None:
+        while not self.ended and len(self.held) <= MAX_ROW_BYTES and len(records.line_ends(self.held)) < HEAD_ROWS:
+            self.extend(PIECE_BYTES)
+
+    def skip_to(self, line: int) -> None:
+        while self.line < line and self.held:
+            ends = records.line_ends(self.held if self.ended else self.held.removesuffix(b"\r"))[: line - self.line]
+            if not len(ends) and len(self.held) > MAX_ROW_BYTES:
+                raise self.too_long()
+            self.held = self.held[ends[-1] + 1 :] if len(ends) else b"" if self.ended else self.held
+            self.line += len(ends)
+            self.fill_head()
+
+    def too_long(self) -> MlcliError:
+        return MlcliError(
+            f"{self.name}, line {self.line}: the row is over {MAX_ROW_BYTES >> 20} MB long, which is the limit. "
+            "Look there for a quote that is never closed."
+        )
+
+
+def delimited_source(
+    name: str, read: Callable[[int], bytes], options: FileOptions, expected: Collection[str]
+) -> Source:
+    text = _Text(name, Utf8Reader(name, read, options.encoding))
+    text.fill_head()
+    declared = re.match(rb'"?sep=([\t -~])"?[,;\t]*[\r\n]', text.held, re.IGNORECASE)
+    text.skip_to(options.header_row or (2 if declared else 1))
+    if len(text.held) > MAX_ROW_BYTES and b"\n" not in text.held and b"\r" not in text.held:
+        raise text.too_long()
+    if re.match(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*<(!doctype|html|\?xml)', text.held[:200], re.IGNORECASE):
+        raise MlcliError(f"{name} holds JSON, HTML or XML. Save the table as CSV, Parquet or xlsx.")
+    separator = _given(options.sep) if options.sep else declared[1].decode() if declared else _sniffed(text.held)
+    rows = _head_rows(text, separator)
+    header = find_header(name, rows, options, expected, "line")
+    text.skip_to(header.data_line)
+    parser = Parser(name, separator, header, max(len(header.names), min(len(row.cells) for row in rows[-3:])))
+    size = min(max(PIECE_BYTES, _BYTES_A_COLUMN * len(header.names)), MAX_ROW_BYTES)
+    return Source(name, header.names, _pieces(text, parser, size), header.unnamed, separator, "line", header.headless)
+
+
+def _given(separator: str) -> str:
+    character = _NAMED_SEPARATORS.get(separator.lower(), separator)
+    if len(character) != 1 or not character.isascii() or character in '"\r\n\0':
+        raise MlcliError(f"--sep \"{separator}\" is not a separator. Give one ASCII character, such as ';', or tab.")
+    return character
+
+
+def _sniffed(text: bytes) -> str:
+    """The sniffer wants rows that agree, so it gets a typical row and the header, without titles or cell contents."""
+    head = b"\n".join(line[1].rstrip(b"\r\n") for line in islice(re.finditer(rb"([^\r\n]+)", text), HEAD_ROWS))
+    lines = re.sub(rb'(?<![^\n,;|\t ])"[^"]*+(?:""[^"]*+)*+"', b"", head).split(b"\n")
+    shapes = [tuple(line.count(separator.encode()) for separator in _SEPARATORS) for line in lines]
+    typical = max(Counter(shapes).items(), key=lambda pair: pair[1] + any(pair[0]) / 2)[0]
+    if not any(typical):
+        typical = shapes[0]
+    # A lone name right above cells that hold commas heads one column. A title would stand above a row of names.
+    if (
+        not any(shapes[0])
+        and all(re.fullmatch(rb"[^a-zA-Z]*\d[^a-zA-Z]*", line) for line in lines[1:])
+        and not any(typical[:3])
+    ):
+        return _NO_SEPARATOR
+    if not any(typical):
+        return _NO_SEPARATOR
+    above = shapes[max(shapes.index(typical) - 1, 0)]
+    sample = [above, typical] if any(0 < mine == theirs for mine, theirs in zip(above, typical)) else [typical]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = _SEPARATORS
+    skeleton = "\n".join("".join(mark * count for mark, count in zip(_SEPARATORS, shape)) for shape in sample)
+    return sniffer.sniff(skeleton, "".join(_SEPARATORS)).delimiter
+
+
+def _head_rows(text: _Text, separator: str) -> list[Row]:
+    """The first rows that are not blank."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
+    stream = io.TextIOWrapper(io.BytesIO(text.held), "utf-8", newline="")
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=separator != " ")
+    rows: list[Row] = []
+    line = text.line
+    for cells in reader:
+        row = Row.of(cells, line, text.line + reader.line_num)
+        line = row.next_line
+        if row.filled:
+            rows.append(row)
+        if len(rows) == HEAD_ROWS:
+            break
+    if len(rows) == 1:  # a quote left open in the header swallows every row
+        _check_quotes(text, separator, records.find_quotes(text.held, separator), text.ended)
+    return rows
+
+
+def _pieces(text: _Text, parser: Parser, size: int) -> Iterator[Callable[[], Block]]:
+    while True:
+        while not text.ended and len(text.held) < size:
+            text.extend(size)
+        # The last rows wait for the next piece, so that a totals row is always in the last one.
+        quotes = records.find_quotes(text.held, parser.separator)
+        _check_quotes(text, parser.separator, quotes, text.ended)
+        if text.ended:
+            yield partial(parser.parse, Piece(text.held, text.line, last=True))
+            return
+        ends = records.line_ends(text.held)
+        row_ends = quotes.outside(ends)
+        spare = row_ends[: max(len(row_ends) - HEAD_ROWS, len(row_ends) // 2)]
+        if len(spare):
+            lines = int(ends.searchsorted(spare[-1])) + 1
+            piece = Piece(text.held[: spare[-1] + 1], text.line, lines=lines)
+            text.held, text.line = text.held[spare[-1] + 1 :], text.line + lines
+            yield partial(parser.parse, piece)
+        elif len(text.held) - (row_ends[0] if len(row_ends) else 0) > MAX_ROW_BYTES:
+            text.line += int(ends.searchsorted(row_ends[0])) + 1 if len(row_ends) else 0
+            raise text.too_long()
+        else:
+            text.extend(max(size, len(text.held) // 2))
+
+
+def _check_quotes(text: _Text, separator: str, quotes: records.Quotes, ended: bool) -> None:
+    if not len(quotes.starts):
+        return
+    ends = records.line_ends(text.held)
+    start = records.runaway_quote(text.held, quotes, ends, separator)
+    if start is None and ended and len(quotes.starts) > len(quotes.ends):
+        start = int(quotes.starts[-1])
+    if start is not None:
+        shown = text.held[start : start + 30].splitlines()[0].decode(errors="ignore")
+        raise MlcliError(
+            f"{text.name}, line {text.line + ends.searchsorted(start)}: the quote that opens {shown} is never closed. "
+            'Close it, and write a quote inside a cell as "".'
+        )

@@ -1,0 +1,137 @@
+"""DataFrames and Parquet files, whose columns come typed and do not pass through text."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, overload
+
+import numpy as np
+import pyarrow as pa
+
+from mlcli.errors import MlcliError
+from mlcli.feedback import progress
+from mlcli.tables import arrow, limits
+from mlcli.tables.arrow import Cells
+from mlcli.tables.blocks import Block, Source
+from mlcli.tables.header import distinct_names
+from mlcli.tables.names import PADDING
+
+_BLOCK_CELLS = 1 << 20
+
+
+class _Converted(Sequence[Cells]):
+    """Converts a column when it is asked for, so that one which nobody uses costs nothing and cannot fail."""
+
+    def __init__(self, convert: Callable[[int], Cells], width: int) -> None:
+        self.convert, self.width = convert, width
+
+    def __len__(self) -> int:
+        return self.width
+
+    @overload
+    def __getitem__(self, index: int) -> Cells: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Cells]: ...
+    def __getitem__(self, index: Any) -> Any:
+        return self.convert(index)
+
+
+def frame_source(frame: Any) -> Source:
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        raise MlcliError(f"A table is a path or a pandas DataFrame, not a {type(frame).__name__}.")
+    name = "the DataFrame"
+    names, unnamed = _names(name, frame.columns.tolist())
+    arrays = [series.array for _, series in frame.items()]
+    rows, step = len(frame), _block_rows(len(names))
+
+    def block(start: int) -> Block:
+        columns = _Converted(
+            lambda at: _from_pandas(arrays[at][start : start + step] if rows > step else arrays[at]), len(names)
+        )
+        return Block(columns, np.arange(start, min(start + step, rows)) + 1)
+
+    return Source(name, names, (partial(block, start) for start in range(0, max(rows, 1), step)), unnamed)
+
+
+def _from_pandas(array: Any) -> Cells:
+    if (hasattr(array, "__arrow_array__") and array.dtype.kind != "O") or str(array.dtype) in ("str", "string"):
+        return _plainly_typed(pa.array(array))
+    if array.dtype.kind in "fiu":
+        values = np.asarray(array)
+        return _plainly_typed(arrow.from_numpy(values, np.isnan(values) if values.dtype.kind == "f" else None))
+    try:
+        return _plainly_typed(pa.array(array, from_pandas=True))
+    except (pa.ArrowException, OverflowError, UnicodeError):  # cells of mixed types
+        return arrow.blanked(arrow.from_texts([str(cell) for cell in array]), np.asarray(array.isna()))
+
+
+def parquet_source(name: str, file: Any) -> Source:
+    from pyarrow import parquet
+
+    try:
+        reader = parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise _damaged(name, error) from error
+    stored = [column for column in reader.schema_arrow.names if not column.startswith("__index_level_")]
+    names, unnamed = _names(name, stored)
+    return Source(name, names, _parquet_pieces(name, reader, len(names)), unnamed)
+
+
+def _parquet_pieces(name: str, reader: Any, width: int) -> Iterator[Callable[[], Block]]:
+    kept = [at for at, column in enumerate(reader.schema_arrow.names) if not column.startswith("__index_level_")]
+
+    def block(columns: list[Any], first: int) -> Block:
+        return Block(
+            _Converted(lambda at: _plainly_typed(columns[kept[at]]), width), np.arange(len(columns[0])) + first
+        )
+
+    rows = 0
+    try:
+        for group in range(reader.num_row_groups):
+            for batch in reader.iter_batches(_block_rows(width), [group], use_threads=False):
+                progress(f"Reading {name}", rows / max(reader.metadata.num_rows, 1))
+                yield partial(block, batch.columns, rows + 1)
+                rows += len(batch)
+    except (pa.ArrowException, OSError) as error:
+        raise _damaged(name, error) from error
+    if not rows:
+        yield partial(block, [pa.nulls(0, field.type) for field in reader.schema_arrow], 1)
+
+
+def _damaged(name: str, error: Exception) -> MlcliError:
+    return MlcliError(f"{name} is a damaged or cut-short Parquet file ({str(error).strip()}). Copy it again.")
+
+
+def _names(table: str, labels: list[Any]) -> tuple[list[str], frozenset[str]]:
+    if not 0 < len(labels) <= limits.MAX_COLUMNS:
+        raise MlcliError(f"{table} has {len(labels):,} columns. A table needs from 1 to {limits.MAX_COLUMNS:,}.")
+    return distinct_names(table, [str(label).strip(PADDING) for label in labels])
+
+
+def _block_rows(width: int) -> int:
+    return min(max(_BLOCK_CELLS // width, 512), 1 << 16)
+
+
+def _plainly_typed(cells: Any) -> Cells:
+    """One array of text, numbers or timestamps."""
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    kind, types = cells.type, pa.types
+    if types.is_dictionary(kind):
+        return _plainly_typed(arrow.call("take", cells.dictionary, cells.indices))
+    if types.is_integer(kind) or types.is_float64(kind) or types.is_float32(kind):
+        return cells
+    if types.is_timestamp(kind):
+        return cells.view(pa.timestamp(kind.unit))  # the instant in UTC
+    if types.is_date(kind):
+        return arrow.cast(cells, pa.timestamp("ms"))
+    if types.is_duration(kind):
+        return arrow.from_numpy(arrow.to_numpy(cells, np.int64, np.nan) / arrow.TICKS[kind.unit], arrow.nulls(cells))
+    if types.is_floating(kind) or (types.is_decimal(kind) and kind.scale > 0):
+        return arrow.cast(cells, pa.float64())
+    if types.is_boolean(kind):
+        return arrow.call("if_else", cells, arrow.constant("True"), arrow.constant("False"))
+    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind) or types.is_null(kind):
+        return arrow.cast(cells, pa.string())
+    return arrow.blanked(arrow.from_texts([str(cell) for cell in cells.to_pylist()]), arrow.nulls(cells))

@@ -1,0 +1,173 @@
+"""Reading a whole table and deciding the type of each column, as training and `eda` do."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
+from typing import Any, Literal
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.errors import MlcliError
+from mlcli.feedback import collecting, notify
+from mlcli.settings.groups import ColumnOptions, ColumnType, FileOptions, Task
+from mlcli.tables import arrow, inference
+from mlcli.tables.arrow import Cells
+from mlcli.tables.blocks import Block, Source, each_block
+from mlcli.tables.date_spelling import check_format
+from mlcli.tables.drafting import Draft, Spellings
+from mlcli.tables.finishing import Finisher
+from mlcli.tables.gathering import Words, joined
+from mlcli.tables.limits import MAX_CELLS
+from mlcli.tables.numbers import parse_numbers
+from mlcli.tables.sources import opened
+from mlcli.tables.table import Table, resolve
+
+Keep = Sequence[str] | Literal["all", "ids"]
+
+
+def read_table(
+    source: Any,
+    options: FileOptions,
+    *,
+    columns: ColumnOptions | None = None,
+    target: str | None = None,
+    task: Task | None = None,
+    roles: Sequence[str] = (),
+    keep: Keep = (),
+    strict: bool = True,
+    like: Mapping[str, ColumnType] | None = None,
+) -> Table:
+    """Read a path, "-" or a DataFrame.
+
+    The target and the `roles` columns stay whatever `columns` says. The target is a category or a number, as `task`
+    or its cells decide. `keep` names the columns whose cells are also wanted as typed; "ids" means the identifiers
+    and the target. Without `strict`, an ambiguity is a notice. `like` gives the types that another table had.
+    """
+    if options.date_format:
+        check_format(options.date_format)
+    with opened(source, options, again=True) as start:
+        table = start()
+        if table.headless and strict:
+            raise MlcliError(table.headless)
+        if table.headless:
+            notify("ambiguous", table.headless, routine=False)
+        spellings = Spellings(options, table.separator)
+        choice = _Choice(table, spellings, columns, target, task, roles, like or {})
+        kept = list(table.names) if keep == "all" else [] if keep == "ids" else [choice.name(name) for name in keep]
+        lines, cells = _gather(table, choice.drafts, kept, starting=lambda draft: keep == "ids" and draft.is_target)
+        if not len(lines):
+            raise MlcliError(f"{table.name} has a header and no rows. A table needs at least one row.")
+        for draft in choice.drafts:
+            draft.decide(lines)
+        _fetch_text(start, [draft for draft in choice.drafts if draft.type is None and choice.may_want(draft)])
+        for draft in choice.drafts:
+            if draft.type is None:
+                draft.decide(lines)
+        wanted = [draft for draft in choice.drafts if choice.wants(draft)]
+        finisher = Finisher(table, spellings, choice.drafts, lines, strict)
+        _fetch_text(start, finisher.misread(wanted))
+    if keep == "ids":
+        cells = {d.name: arrow.as_text(d.words.cells()) for d in wanted if d.words and (d.type == "id" or d.is_target)}
+    return Table(table.name, finisher.columns(wanted), lines, cells)
+
+
+class _Choice:
+    """Which columns are wanted, and what the options say about each."""
+
+    def __init__(
+        self,
+        table: Source,
+        spellings: Spellings,
+        columns: ColumnOptions | None,
+        target: str | None,
+        task: Task | None,
+        roles: Sequence[str],
+        like: Mapping[str, ColumnType],
+    ) -> None:
+        self.table = table
+        self.by_name = {name: Draft(name, position, spellings) for position, name in enumerate(table.names)}
+        self.drafts = list(self.by_name.values())
+        self.fixed = {self.name(name) for name in (*roles, target) if name is not None}
+        self.dropped = {self.name(name) for name in (columns.drop if columns else ())}
+        self.features = {self.name(name) for name in (columns.features if columns else ())}
+        for draft in self.drafts:
+            draft.may_be_id = draft.name not in self.features and like.get(draft.name, "id") == "id"
+            index = draft.position == 0 and draft.name in table.unnamed
+            draft.keyed = draft.may_be_id and (index or inference.named_like_key(draft.name))
+            draft.forced = like[draft.name] if like.get(draft.name) in ("category", "text", "id") else None
+        for name, kind in columns.type.items() if columns else ():
+            self.by_name[self.name(name)].forced = kind
+        if target is not None:
+            _aim(self.by_name[self.name(target)], task)
+
+    def name(self, name: str) -> str:
+        return resolve(name, self.by_name, self.table.name)
+
+    def may_want(self, draft: Draft) -> bool:
+        return draft.name in self.fixed or draft.name not in self.dropped
+
+    def wants(self, draft: Draft) -> bool:
+        """The others are read too, because they may settle how the file spells numbers and dates."""
+        if draft.name in self.fixed or not self.may_want(draft):
+            return draft.name in self.fixed
+        if draft.name in self.table.unnamed and draft.type == "number" and draft.amounts and not draft.amounts.known:
+            return False
+        return not self.features or draft.name in self.features or draft.type == "id"
+
+
+def _aim(draft: Draft, task: Task | None) -> None:
+    if draft.forced not in (None, "number", "category"):
+        raise MlcliError(f'The target "{draft.name}" must be a number or a category, not {draft.forced}. Check --type.')
+    draft.is_target, draft.keyed, draft.task = True, False, task
+    if task == "regression":
+        draft.forced = "number"
+    elif task == "classification" and draft.forced == "number":
+        draft.forced = None
+
+
+def _gather(
+    table: Source, drafts: Sequence[Draft], kept: Sequence[str], starting: Callable[[Draft], bool]
+) -> tuple[Array, dict[str, Any]]:
+    """One pass over the table, which fills the drafts. Gives the lines, and the cells of the `kept` columns."""
+    first = next(table.pieces)()
+    for draft in drafts:
+        draft.start(first.columns[draft.position], starting(draft))
+    positions = {name: position for position, name in enumerate(table.names)}
+    texts: dict[str, list[Cells]] = {name: [] for name in kept}
+
+    def convert(block: Block) -> Any:
+        converted = []
+        for draft in drafts:
+            cells = block.columns[draft.position]
+            parsed = draft.amounts and parse_numbers(cells, draft.spellings.gaps)
+            converted.append((cells, parsed, draft.words and Words.packed(cells)))
+        return block.lines, converted, [arrow.as_text(block.columns[positions[name]]) for name in texts]
+
+    lines, rows = [], 0
+    for block_lines, converted, copies in each_block(
+        table._replace(pieces=chain([lambda: first], table.pieces)), convert
+    ):
+        lines.append(block_lines)
+        rows += len(block_lines)
+        if rows * len(drafts) > MAX_CELLS:
+            raise MlcliError(f"{table.name} has over {MAX_CELLS:,} cells, which is the limit. Use fewer rows.")
+        for draft, (cells, parsed, packed) in zip(drafts, converted):
+            if draft.amounts:
+                draft.amounts.add(parsed, cells, block_lines)
+            if draft.words:
+                draft.words.add(packed)
+        for blocks, cells in zip(texts.values(), copies):
+            blocks.append(cells)
+    return np.concatenate(lines), {name: joined(name, texts.pop(name)) for name in list(texts)}
+
+
+def _fetch_text(start: Callable[[], Source], drafts: Sequence[Draft]) -> None:
+    """Go over the table again, for the columns that looked like plain numbers and were not."""
+    lacking = [(draft, Words(draft.name)) for draft in drafts if draft.words is None]
+    if not lacking:
+        return
+    with collecting():  # the first pass gave the notices
+        for packed in each_block(start(), lambda block: [Words.packed(block.columns[d.position]) for d, _ in lacking]):
+            for (draft, words), cells in zip(lacking, packed):
+                draft.words = words
+                words.add(cells)

@@ -1,0 +1,128 @@
+"""Reading new rows by the types and levels that training decided."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from mlcli.errors import MlcliError, did_you_mean, quoted
+from mlcli.settings.groups import FileOptions
+from mlcli.tables import arrow
+from mlcli.tables.blocks import Block, Source, each_block
+from mlcli.tables.date_spelling import check_format
+from mlcli.tables.levels import find_levels
+from mlcli.tables.names import GAP, match_names
+from mlcli.tables.parsed import sole
+from mlcli.tables.replayers import AmountReplayer, Replayer, TextReplayer, replayer_for, report
+from mlcli.tables.sources import opened
+from mlcli.tables.table import Column, ColumnSpec, Table, resolve
+
+
+def stream_table(
+    source: Any,
+    options: FileOptions,
+    specs: Sequence[ColumnSpec],
+    *,
+    optional: Sequence[ColumnSpec] = (),
+    target: ColumnSpec | None = None,
+    keep: Sequence[str] | Literal["all"] = (),
+    keep_if_present: Sequence[str] = (),
+    infer: Sequence[str] = (),
+    lenient: bool = False,
+) -> Iterator[Table]:
+    """At least one block of rows, with a column for each spec, by the spec's name.
+
+    When the input ends, what was new in it is noticed, and a feature that arrived broken raises unless `lenient`.
+    """
+    if options.date_format:
+        check_format(options.date_format)
+    required = [*specs, *([target] if target else [])]
+    with opened(source, options, expected=[spec.name for spec in specs]) as start:
+        table = start()
+        found = match_names([*(spec.name for spec in (*required, *optional)), *keep_if_present], table.names)
+        _check_present(table, [spec.name for spec in required if spec.name not in found], found)
+        positions = {name: position for position, name in enumerate(table.names)}
+        features = {spec.name: replayer_for(spec, options, table) for spec in specs}
+        replayers: dict[str, Replayer] = {
+            **{spec.name: replayer_for(spec, options, table) for spec in optional if spec.name in found},
+            **({target.name: replayer_for(target, options, table, is_target=True)} if target else {}),
+            **features,
+        }
+        for name in infer:
+            if name not in replayers:
+                found[name] = resolve(name, positions, table.name)
+                replayers[name] = TextReplayer(ColumnSpec(name, "id"), options, table)
+        names = table.names if keep == "all" else [resolve(name, positions, table.name) for name in keep]
+        kept = {name: found[name] for name in keep_if_present if name in found and found[name] not in names}
+        kept |= {name: name for name in names}
+
+        def convert(block: Block) -> Any:
+            parts = [replayer.convert(block.columns[positions[found[name]]]) for name, replayer in replayers.items()]
+            return (
+                block.lines,
+                parts,
+                {name: arrow.as_text(block.columns[positions[own]]) for name, own in kept.items()},
+            )
+
+        for lines, parts, cells in each_block(table, convert):
+            yield Table(table.name, _typed(list(replayers.values()), parts, lines), lines, cells)
+    report(table, list(replayers.values()), list(features.values()), lenient)
+
+
+def _check_present(table: Source, missing: list[str], found: dict[str, str]) -> None:
+    if missing and table.headless:
+        raise MlcliError(f"{table.headless} The model needs {quoted(missing)}.")
+    if missing:
+        hint = did_you_mean(missing[0], set(table.names) - set(found.values())) or f" It has {quoted(table.names, 8)}."
+        lacking = f"column {quoted(missing)}" if len(missing) == 1 else f"columns {quoted(missing)}"
+        raise MlcliError(f"{table.name} has no {lacking}, which the model needs.{hint}")
+
+
+def _typed(replayers: Sequence[Replayer], parts: Sequence[Any], lines: Any) -> dict[str, Column]:
+    """Blocks pass through here in order, because each may settle a spelling for those that follow."""
+    proofs: dict[str, set[str]] = {"number": set(), "date": set()}
+    for replayer, part in zip(replayers, parts):
+        if isinstance(replayer, AmountReplayer):
+            proofs[replayer.spec.type].update(replayer.observe(part, lines))
+    file_spelling = {kind: sole(found) for kind, found in proofs.items()}
+    return {r.spec.name: r.column(part, lines, file_spelling.get(r.spec.type, "")) for r, part in zip(replayers, parts)}
+
+
+def replay_table(
+    source: Any,
+    options: FileOptions,
+    specs: Sequence[ColumnSpec],
+    *,
+    optional: Sequence[ColumnSpec] = (),
+    target: ColumnSpec | None = None,
+    infer: Sequence[str] = (),
+    lenient: bool = False,
+) -> Table:
+    """The whole input as one table. Target labels that training never saw follow its own in the column's `labels`.
+
+    `infer` names further columns, which are read as categories from this input alone. One that is also among the
+    specs is read by its spec.
+    """
+    blocks = list(stream_table(source, options, specs, optional=optional, target=target, infer=infer, lenient=lenient))
+    lines = np.concatenate([block.lines for block in blocks])
+    if not len(lines):
+        raise MlcliError(f"{blocks[0].name} has a header and no rows. A table needs at least one row.")
+    columns = {name: _joined([block.columns.pop(name) for block in blocks]) for name in list(blocks[0].columns)}
+    for name in set(infer) - {spec.name for spec in (*specs, *optional, target) if spec}:
+        codes, labels, _ = find_levels(columns[name].values, columns[name].labels, ())
+        columns[name] = Column(ColumnSpec(name, "category", labels), codes, labels)
+    return Table(blocks[0].name, columns, lines)
+
+
+def _joined(parts: list[Column]) -> Column:
+    if len(parts) == 1:
+        return parts[0]
+    if parts[0].type not in ("text", "id"):
+        return replace(parts[-1], values=np.concatenate([part.values for part in parts]))
+    codes: dict[str, int] = {}
+    values = []
+    for part in parts:
+        recodes = np.array([codes.setdefault(label, len(codes)) for label in part.labels], np.int32)
+        values.append(arrow.spread(recodes, part.values, GAP))
+    return Column(parts[0].spec, np.concatenate(values), tuple(codes))
