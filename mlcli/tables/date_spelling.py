@@ -38,7 +38,7 @@ _TIME = (
 
 def is_date(cell: str) -> bool:
     parts = re.match(DAY_AND_TIME, cell) if len(cell) < 60 else None
-    return parts is not None and not all(map(math.isnan, read_day(parts["day"])))
+    return parts is not None and not all(map(math.isnan, read_day(parts["day"], numbers=bool(parts["time"]))))
 
 
 def read_day(cell: str, numbers: bool = False) -> tuple[float, float]:

@@ -179,6 +179,8 @@ def _is_data(row: Row, typed: dict[int, str]) -> bool:
 
 
 def _is_units(row: Row, typed: dict[int, str]) -> bool:
+    if typed and row.filled > 1 and not "".join(row.cells).strip("-–—"):  # no column has a unit, or this is a rule
+        return True
     under_numbers = [row.cell(column) for column in typed if kind_of(row.cell(column)) != "gap"]
     if not under_numbers or any(kind_of(cell) != "word" for cell in under_numbers):
         return False

@@ -13,6 +13,7 @@ from mlcli.tables.date_spelling import is_date, read_formatted
 from mlcli.tables.gathering import Amounts, Words
 from mlcli.tables.names import PADDING, level_key
 from mlcli.tables.number_spelling import read_number
+from mlcli.tables.numbers import CODE
 from mlcli.tables.parsed import Gaps
 
 MOST_WHOLE_CLASSES = 10
@@ -44,7 +45,7 @@ def starts_as_numbers(cells: Cells, gaps: Gaps) -> bool:
         return not arrow.is_timestamp(cells)
     first = cells.slice(0, 5) if cells.null_count == 0 else arrow.call("drop_null", cells).slice(0, 5)
     texts = [text.strip(PADDING) for text in first.to_pylist()]
-    return not any(re.fullmatch(r"0\d+|\d{16,}", text) for text in texts) and _share(texts, gaps, read_number) > 0.5
+    return not any(re.match(CODE, text) for text in texts) and _share(texts, gaps, read_number) > 0.5
 
 
 def may_be_numbers(words: Words, gaps: Gaps) -> bool:

@@ -14,6 +14,7 @@ from mlcli.tables.parsed import NO_ROWS, Gaps, Parsed, compared, without_gap_tok
 
 LONGEST_AMOUNT = 15  # digits; a float64 cannot tell longer whole numbers apart
 _PLAIN = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+CODE = rf"^(0[0-9]+|-?[0-9]{{{LONGEST_AMOUNT + 1},}})$"
 _GLANCE = 32  # cells, which nearly always prove the decimal mark
 _NOT_A_NUMBER = Number(math.nan, math.nan)
 
@@ -29,6 +30,13 @@ def parse_numbers(cells: Cells, gaps: Gaps) -> Parsed:
     if gaps.values:
         parsed = parsed._replace(values=_without(parsed.values, gaps), otherwise=_without(parsed.otherwise, gaps))
     return parsed
+
+
+def as_numbers_if_plain(cells: Cells) -> Cells:
+    """Text as whole numbers or floats, if every cell is plainly one and none is a code such as 007."""
+    if not (arrow.matches(cells, _PLAIN) | arrow.nulls(cells)).all() or arrow.matches(cells, CODE).any():
+        return cells
+    return arrow.cast(cells, pa.float64() if arrow.matches(cells, "[.eE+]").any() else pa.int64())
 
 
 def _without(values: Array, gaps: Gaps) -> Array:

@@ -18,6 +18,7 @@ from mlcli.tables.drafting import Draft, Spellings
 from mlcli.tables.finishing import Finisher
 from mlcli.tables.gathering import Words, joined
 from mlcli.tables.limits import MAX_CELLS
+from mlcli.tables.names import match_names
 from mlcli.tables.numbers import parse_numbers
 from mlcli.tables.sources import opened
 from mlcli.tables.table import Table, resolve
@@ -36,12 +37,14 @@ def read_table(
     keep: Keep = (),
     strict: bool = True,
     like: Mapping[str, ColumnType] | None = None,
+    others: bool = True,
 ) -> Table:
     """Read a path, "-" or a DataFrame.
 
     The target and the `roles` columns stay whatever `columns` says. The target is a category or a number, as `task`
     or its cells decide. `keep` names the columns whose cells are also wanted as typed; "ids" means the identifiers
     and the target. Without `strict`, an ambiguity is a notice. `like` gives the types that another table had.
+    Without `others`, only the target and the roles are typed.
     """
     if options.date_format:
         check_format(options.date_format)
@@ -53,6 +56,8 @@ def read_table(
             notify("ambiguous", table.headless, routine=False)
         spellings = Spellings(options, table.separator)
         choice = _Choice(table, spellings, columns, target, task, roles, like or {})
+        if not others:
+            choice.drafts = [draft for draft in choice.drafts if draft.name in choice.fixed]
         kept = list(table.names) if keep == "all" else [] if keep == "ids" else [choice.name(name) for name in keep]
         lines, cells = _gather(table, choice.drafts, kept, starting=lambda draft: keep == "ids" and draft.is_target)
         if not len(lines):
@@ -90,6 +95,7 @@ class _Choice:
         self.fixed = {self.name(name) for name in (*roles, target) if name is not None}
         self.dropped = {self.name(name) for name in (columns.drop if columns else ())}
         self.features = {self.name(name) for name in (columns.features if columns else ())}
+        like = {own: like[name] for name, own in match_names(like, self.by_name).items()}
         for draft in self.drafts:
             draft.may_be_id = draft.name not in self.features and like.get(draft.name, "id") == "id"
             index = draft.position == 0 and draft.name in table.unnamed
@@ -149,7 +155,7 @@ def _gather(
     ):
         lines.append(block_lines)
         rows += len(block_lines)
-        if rows * len(drafts) > MAX_CELLS:
+        if rows * len(table.names) > MAX_CELLS:
             raise MlcliError(f"{table.name} has over {MAX_CELLS:,} cells, which is the limit. Use fewer rows.")
         for draft, (cells, parsed, packed) in zip(drafts, converted):
             if draft.amounts:

@@ -54,7 +54,7 @@ def table_writer(path: Path | None) -> Iterator[TableWriter]:
             from mlcli.tables.workbook_writing import sheet_writer
 
             yield _TypedWriter(stack.enter_context(sheet_writer(file, path)))
-        elif name.endswith((".parquet", ".pq")):
+        elif stores_numbers(path):
             yield _TypedWriter(stack.enter_context(closing(_ParquetFile(file))))
         else:
             if name.endswith(".gz"):
@@ -62,6 +62,11 @@ def table_writer(path: Path | None) -> Iterator[TableWriter]:
 
                 file = stack.enter_context(gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0))
             yield _DelimitedWriter(file, "\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ",")
+
+
+def stores_numbers(path: Path) -> bool:
+    """Whether the format tells numbers from text."""
+    return path.suffix.lower() in (".xlsx", ".parquet", ".pq")
 
 
 def to_frame(blocks: Sequence[Mapping[str, object]], index: Any = None) -> "pd.DataFrame":

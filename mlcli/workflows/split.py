@@ -1,0 +1,133 @@
+"""Dividing a table into a training file and a test file, whose cells stay as they were typed."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mlcli.core import splits
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.matrix import Target
+from mlcli.errors import MlcliError, counted
+from mlcli.feedback import notify
+from mlcli.settings.commands import SplitSettings
+from mlcli.tables import arrow
+from mlcli.tables.files import check_output
+from mlcli.tables.numbers import as_numbers_if_plain
+from mlcli.tables.reading import read_table
+from mlcli.tables.table import Column, Table
+from mlcli.tables.writing import stores_numbers, table_writer
+from mlcli.workflows.result import Result, workflow
+
+_ROWS_AT_ONCE = 1 << 17
+
+
+@dataclass(frozen=True)
+class Part:
+    path: Path
+    rows: int
+    classes: dict[str, int]  # the rows of each class, where the target has classes
+
+
+@dataclass(kw_only=True)
+class SplitResult(Result):
+    data: str
+    rows: int
+    method: str  # in words
+    train: Part
+    test: Part
+
+    def figures(self) -> dict[str, Any]:
+        parts = {"train": self.train, "test": self.test}
+        described = {key: {"path": str(p.path), "rows": p.rows, "classes": p.classes} for key, p in parts.items()}
+        return {"rows": self.rows, "method": self.method, **described}
+
+
+@workflow
+def split(settings: SplitSettings) -> SplitResult:
+    if "-" in (str(settings.train), str(settings.test)) or settings.train.resolve() == settings.test.resolve():
+        raise MlcliError("--train and --test need the names of two different files.")
+    for path in (settings.train, settings.test):
+        check_output(path, [settings.data])
+    roles = [name for name in (settings.group, settings.time) if name is not None]
+    table = read_table(
+        settings.data,
+        settings,
+        target=settings.target,
+        roles=roles,
+        keep="all",
+        like={settings.time: "number"} if settings.time else None,  # an order number is no identifier here
+        others=False,
+    )
+    target = table[settings.target] if settings.target is not None else None
+    rows = _divide(table, target, settings)
+    # Both files are complete before either takes its place.
+    with table_writer(settings.train) as train, table_writer(settings.test) as test:
+        for writer, path, part in ((train, settings.train, rows.train), (test, settings.test, rows.test)):
+            cells = {n: as_numbers_if_plain(c) for n, c in table.cells.items()} if stores_numbers(path) else table.cells
+            for start in range(0, len(part), _ROWS_AT_ONCE):
+                writer.write({name: arrow.take(c, part[start : start + _ROWS_AT_ONCE]) for name, c in cells.items()})
+    return SplitResult(
+        data=table.name,
+        rows=len(table),
+        method=_method(target, settings),
+        train=_part(settings.train, rows.train, target),
+        test=_part(settings.test, rows.test, target),
+    )
+
+
+def _divide(table: Table, target: Column | None, settings: SplitSettings) -> splits.Split:
+    groups = _groups(table[settings.group]) if settings.group is not None else None
+    times = _times(table, table[settings.time]) if settings.time is not None else None
+    strata = Target(np.zeros(len(table)))
+    if target is not None and target.labels:  # rows without a target are dealt like one more class
+        strata = Target(target.values + 1, len(target.labels) + 1)
+    context = Context(settings.seed, groups=groups, times=times)
+    found = splits.holdout(strata, settings.holdout, context) if len(table) > 1 else []
+    if not found:
+        needs = "two rows" if groups is None and times is None else "two groups" if times is None else "two times"
+        also = ", and a group that ends before the test rows start" if groups is not None and times is not None else ""
+        raise MlcliError(f"{table.name} ({counted(len(table), 'row')}) cannot be split: that needs {needs}{also}.")
+    if lost := len(table) - len(found[0].train) - len(found[0].test):
+        message = (
+            f"Left out {counted(lost, 'earlier row')} of groups that are in the test file. Without --group they stay."
+        )
+        notify("left_out", message, routine=False)
+    return found[0]
+
+
+def _groups(column: Column) -> Array:
+    """A row without a group is a group of its own."""
+    codes = np.unique(column.values, return_inverse=True)[1]
+    return np.where(column.gaps(), len(codes) + np.arange(len(codes)), codes)
+
+
+def _times(table: Table, column: Column) -> Array:
+    if column.type not in ("number", "date"):
+        raise MlcliError(
+            f'--time needs dates or numbers, and "{column.name}" holds cells such as "{column.labels[0][:40]}". '
+            "If they are dates, give --date-format."
+        )
+    if len(blank := table.lines[column.gaps()]):
+        raise MlcliError(
+            f'"{column.name}" has no time in {counted(len(blank), "row")} of {table.name}, the first at line {blank[0]}. '
+            "--time cannot tell past from future there: fill or remove those rows."
+        )
+    return column.values
+
+
+def _method(target: Column | None, settings: SplitSettings) -> str:
+    whole = f', keeping each "{settings.group}" on one side' if settings.group else ""
+    if settings.time:
+        return f'the latest rows by "{settings.time}" are the test{whole}'
+    shares = f', keeping the shares of "{target.name}"' if target is not None and target.labels else ""
+    return f"at random with seed {settings.seed}{shares}{whole}"
+
+
+def _part(path: Path, rows: Array, target: Column | None) -> Part:
+    if target is None or not target.labels:
+        return Part(path, len(rows), {})
+    counts = np.bincount(target.values[rows] + 1, minlength=len(target.labels) + 1)[1:]
+    return Part(path, len(rows), dict(zip(target.labels, counts.tolist())))
