@@ -101,4 +101,6 @@ class RunSettings(TrainSettings):
 
     experiment: Path = option(..., "EXPERIMENT", "A YAML file: one run, or a study with variants or a grid.")
     test: Any = option(None, "FILE", "A table on which a study also scores every variant.")
-    folder: Path | None = option(None, "FOLDER", "Where a study keeps its variants. Default: beside its file.")
+    folder: Path | None = option(
+        None, "FOLDER", "Where a study keeps its variants. Default: runs/NAME beside its file."
+    )

@@ -1,0 +1,94 @@
+"""What a study keeps of each variant, in a folder named for everything that decides the variant's result."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mlcli.core.matrix import Target
+from mlcli.core.metrics import Scored
+from mlcli.errors import MlcliError
+from mlcli.model.file import save
+from mlcli.model.model import Model
+from mlcli.settings.commands import TrainSettings
+from mlcli.tables.files import atomic_output
+from mlcli.version import __version__
+from mlcli.workflows.saving import save_config, write_text
+
+# The table counts by its checksum, not its name; the rest change how a fit is run or shown, not what it learns.
+_INCIDENTAL = {"data", "config", "places", "quiet", "jobs", "cluster"}
+
+
+def checksum(path: str | Path) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def table_checksum(source: object) -> str:
+    if not isinstance(source, str) or source == "-" or (Path(source).exists() and not Path(source).is_file()):
+        raise MlcliError("A study needs its tables as files, to tell whether they have changed. Save the table first.")
+    if not Path(source).exists():
+        raise MlcliError(f"There is no file {source}. Paths in an experiment file are relative to that file.")
+    return checksum(source)
+
+
+class VariantFolder:
+    """record.json is written last, so a variant that has one is complete, however the run ended."""
+
+    def __init__(self, study: Path, name: str, settings: TrainSettings, data_checksum: str, fold_seed: int) -> None:
+        self.name, self.settings = name, settings
+        self.identity = {
+            "version": __version__,
+            "data_sha256": data_checksum,
+            "seed": settings.seed,
+            "fold_seed": fold_seed,
+            "settings": settings.model_dump(mode="json", by_alias=True, exclude=_INCIDENTAL),
+        }
+        key = hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:12]
+        readable = re.sub(r"[^A-Za-z0-9=_]+", "-", name).strip("-")[:60] or "variant"
+        self.path = study / f"{readable}-{key}"
+        self.model_path = self.path / "model.joblib"
+
+    def record(self) -> dict[str, Any] | None:
+        """What was kept; None if the variant has yet to be fitted, or its files are not as they were written."""
+        try:
+            record: dict[str, Any] = json.loads((self.path / "record.json").read_bytes())
+            intact = all(checksum(self.path / name) == expected for name, expected in record["files"].items())
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+        return record if intact else None
+
+    def keep(self, model: Model, scored: Scored | None, facts: dict[str, Any]) -> dict[str, Any]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        save_config(self.settings, self.path / "settings.yaml")
+        save(model, self.model_path)
+        files = [self.model_path]
+        if scored is not None:
+            files.append(self.path / "held_out.npz")
+            with atomic_output(files[-1]) as file:
+                np.savez(file, **_arrays(scored))
+        record = {"name": self.name, **facts, **self.identity, "files": {path.name: checksum(path) for path in files}}
+        self.write_record(record)
+        return record
+
+    def write_record(self, record: dict[str, Any]) -> None:
+        write_text(json.dumps(record, indent=2, allow_nan=False) + "\n", self.path / "record.json")
+
+    def held_out(self) -> Scored | None:
+        """The variant's predictions for rows that it never saw, which the paired test needs."""
+        if not (path := self.path / "held_out.npz").exists():
+            return None
+        with np.load(path) as kept:
+            predictions, positive = kept["predictions"], kept.get("positive")
+            target = Target(kept["truth"], predictions.shape[1] if predictions.ndim == 2 else 0, kept.get("weights"))
+            return Scored(target, predictions, kept.get("decisions"), None if positive is None else int(positive))
+
+
+def _arrays(scored: Scored) -> dict[str, Any]:
+    parts = {"truth": scored.target.values, "weights": scored.target.weights, "predictions": scored.predictions}
+    if scored.target.classes:
+        parts |= {"decisions": scored.decisions, "positive": scored.positive}  # type: ignore[dict-item]
+    return {name: part for name, part in parts.items() if part is not None}
