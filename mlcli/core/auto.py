@@ -1,0 +1,24 @@
+"""The default model. Its members are fitted and blended on shared folds, which is the work of training/portfolio."""
+
+from pydantic import Field
+
+from mlcli.core.context import Context
+from mlcli.core.learner import Fitted, Learner, Needs
+from mlcli.core.matrix import Matrix, Target
+from mlcli.errors import MlcliError
+
+
+class Auto(Learner):
+    """Tries boosters, a neural network, a kernel method and a linear model, and blends those that help.
+
+    The most accurate choice, and the default. A larger --budget tries more members.
+    """
+
+    members: int | None = Field(None, ge=1, description="The most members to try. Default: as the table's size suits.")
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(gaps=True, categories="codes")
+
+    def fit(self, matrix: Matrix, target: Target, context: Context) -> Fitted:
+        raise MlcliError("auto is already a blend, and cannot be wrapped. Name one learner, such as boosting.")

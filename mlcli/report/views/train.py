@@ -1,0 +1,56 @@
+"""The result of train."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from mlcli.document import Block, Cell, Document, Facts, Grid, Section
+from mlcli.errors import counted, quoted
+from mlcli.model.model import Model
+from mlcli.report.views.scores import score_blocks
+
+if TYPE_CHECKING:
+    from mlcli.workflows.train import TrainResult
+
+
+def document(result: "TrainResult") -> Document:
+    model = result.model
+    blocks: list[Block] = [Facts("", _facts(result))]
+    if result.tried:
+        rows: list[list[Cell]] = [[t.name, t.score, f"{t.weight:.0%}", round(t.seconds, 1)] for t in result.tried]
+        blocks.append(Grid("What auto tried", ["member", result.metric, "weight", "seconds"], rows))
+    if result.scores and result.scores.metrics:
+        blocks += score_blocks(result.scores, result.training or None)
+    if model.target is None or result.with_learned:
+        member = max(model.members, key=lambda member: member.weight)
+        learned = member.fitted.learned(model.pipelines[member.pipeline].layout, model.labels)
+        if learned:
+            blocks.append(Section(f"What {member.name} learned", learned, page_only=model.target is not None))
+    subject = f' for "{model.target.name}"' if model.target else ""
+    return Document(f"{model.name}{subject}", blocks)
+
+
+def _facts(result: "TrainResult") -> list[tuple[str, Cell]]:
+    model = result.model
+    kinds = Counter(spec.type for spec in model.features)
+    features = ", ".join(counted(count, kind, "categories" if kind == "category" else "") for kind, count in kinds.items())
+    facts: list[tuple[str, Cell]] = [
+        ("Data", f"{model.record.data}, {counted(model.record.rows, 'row')}"),
+        ("Task", _task(model)),
+        ("Features", features or "none"),
+    ]
+    if model.identifiers:
+        facts.append(("Identifiers", f"{quoted(model.identifiers)} (not learned from; --type changes that)"))
+    if model.record.validation:
+        facts.append(("Scored by", model.record.validation))
+    if model.leaning is not None and model.positive is not None:
+        facts.append(("Threshold", float(model.leaning[1 - model.positive] / model.leaning.sum())))
+    if result.path:
+        facts.append(("Saved", f"{result.path}, after {result.seconds:.1f} s"))
+    return facts
+
+
+def _task(model: Model) -> str:
+    if model.target is None:
+        return model.task
+    classes = f", {len(model.labels)} classes" if model.labels else ""
+    return f"{model.task}{classes} (--task {model.task})"

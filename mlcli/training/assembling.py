@@ -1,0 +1,74 @@
+"""Fitted members, and what later commands need to know of the training rows, put together as a model."""
+
+from typing import Any
+
+import numpy as np
+
+from mlcli.core.metrics import METRICS, Scored, measure
+from mlcli.features.pipeline import Pipeline
+from mlcli.model.background import background
+from mlcli.model.drift import profile
+from mlcli.model.fingerprint import fingerprint
+from mlcli.model.model import Member, Model, Record
+from mlcli.stored import Stored
+from mlcli.tables.table import Column, Table
+from mlcli.training.problem import Problem
+from mlcli.training.validation import Validation
+from mlcli.version import __version__
+
+TRAINING_SAMPLE = 2000  # rows on which the training score is taken
+
+
+def assemble(
+    validation: Validation,
+    name: str,
+    params: dict[str, Any],
+    pipelines: tuple[Pipeline, ...],
+    members: tuple[Member, ...],
+    held_out: Scored | None = None,
+) -> Model:
+    problem = validation.problem
+    used = {source for pipeline in pipelines for source in pipeline.sources}
+    features = problem.features.select([name for name in problem.features.columns if name in used])
+    extras: dict[str, Stored] = {"drift": profile(features), "fingerprint": fingerprint(_with_target(features, problem))}
+    if problem.target_spec:
+        extras["background"] = background(features, problem.context)
+    if held_out is not None and problem.task == "regression":
+        from mlcli.model.intervals import fit_intervals
+
+        rows = validation.rows[: len(held_out.target)]
+        extras["intervals"] = fit_intervals(
+            features.take(rows), held_out.target.values, held_out.predictions, problem.context.take(rows)
+        )
+    return Model(
+        task=problem.task,
+        name=name,
+        features=features.specs,
+        identifiers=problem.identifiers,
+        target=problem.target_spec,
+        pipelines=pipelines,
+        members=members,
+        baseline=problem.target.average(),
+        record=Record(features.name, len(features), dict(params), "", {}, __version__),
+        positive=problem.positive,
+        weight=problem.weight,
+        group=problem.group,
+        extras=extras,
+    )
+
+
+def training_scores(model: Model, problem: Problem) -> dict[str, float]:
+    """Every metric on (a sample of) the rows that the model learned from."""
+    count = len(problem.target)
+    rows = np.sort(problem.context.random().choice(count, min(count, TRAINING_SAMPLE), replace=False))
+    predictions = model.predict(problem.features.take(rows))
+    decisions = model.decide(predictions) if problem.target.classes else None
+    scored = Scored(problem.target.take(rows), predictions, decisions, problem.positive)
+    return {name: measure(name, scored) for name in model.record.metrics if name in METRICS}
+
+
+def _with_target(features: Table, problem: Problem) -> Table:
+    if (spec := problem.target_spec) is None:
+        return features
+    target = Column(spec, problem.target.values, spec.levels)
+    return Table(features.name, {**features.columns, spec.name: target}, features.lines)

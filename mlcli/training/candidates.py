@@ -1,0 +1,137 @@
+"""A learner as the user asked for it, judged on held-out rows, and then fitted for keeps."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.auto import Auto
+from mlcli.core.context import Context
+from mlcli.core.learner import Learner
+from mlcli.core.metrics import METRICS, Scored, check_metric
+from mlcli.core.registry import make_learner
+from mlcli.errors import MlcliError
+from mlcli.features.pipeline import Pipeline
+from mlcli.model.model import Member, decide, threshold_leaning
+from mlcli.settings.commands import FitSettings
+from mlcli.training.choices import best_leaning, cross_choose
+from mlcli.training.problem import Problem
+from mlcli.training.trials import Fit, Trial, cross_fit, final_fits
+from mlcli.training.validation import Validation
+
+# Metrics that a better threshold can raise. Precision, recall and specificity alone are best at a useless extreme.
+THRESHOLD_METRICS = ("f1", "mcc", "balanced_accuracy")
+
+
+class Tried(NamedTuple):
+    """How one member of `auto` fared."""
+
+    name: str
+    score: float
+    weight: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    blend: tuple[tuple[Trial, float], ...]  # with their weights
+    scored: Scored  # the held-out rows, predicted without any choice that was made on them
+    seconds: float
+    sharpness: float = 1.0
+    leaning: Array | None = None
+    tried: tuple[Tried, ...] = ()
+
+
+def build_learner(name: str, params: dict[str, object], settings: FitSettings, problem: Problem) -> Learner:
+    """The named learner, inside the wrappers that the settings ask for."""
+    learner = make_learner(name, params)
+    if problem.task not in learner.tasks:
+        raise MlcliError(f"{name} is for {' or '.join(learner.tasks)}, and this is {problem.task}.")
+    if settings.metric:
+        check_metric(settings.metric, problem.task)
+    return learner if isinstance(learner, Auto) else wrap(learner, settings)
+
+
+def wrap(learner: Learner, settings: FitSettings) -> Learner:
+    if settings.transform_target:
+        from mlcli.core.wrappers.log_target import LogTarget
+
+        learner = LogTarget(estimator=learner)
+    if settings.multiclass:
+        from mlcli.core.wrappers.multiclass import Multiclass
+
+        learner = Multiclass(estimator=learner, scheme=settings.multiclass)
+    if settings.balance and settings.balance != "threshold":
+        from mlcli.core.wrappers.balance import Balanced
+
+        learner = Balanced(estimator=learner, method=settings.balance)
+    return learner
+
+
+def assess(name: str, learner: Learner, validation: Validation, settings: FitSettings, context: Context) -> Candidate:
+    """Fit on the folds. Whatever `finish` has left to fit must be given time of its own."""
+    began, problem = time.monotonic(), validation.problem
+    if isinstance(learner, Auto):
+        from mlcli.training.portfolio import blend_portfolio
+
+        found = blend_portfolio(learner, validation, lambda member: wrap(member, settings), context)
+        blend, predictions, sharpness = found.blend, found.predictions, found.sharpness
+        tried = tuple(Tried(*row) for row in found.tried)
+    else:
+        trial = cross_fit(name, learner, validation, context)
+        blend, predictions, sharpness, tried = ((trial, 1.0),), trial.predictions, 1.0, ()
+
+    target, leaning, decisions = validation.target.take(slice(len(predictions))), None, None
+    if target.classes:
+        leaning = fixed_leaning(settings, problem)
+        decisions = decide(predictions, leaning)
+        metric = _threshold_metric(settings, isinstance(learner, Auto))
+        if metric and len(predictions) == len(validation.rows):
+            leaning, decisions = cross_choose(
+                validation,
+                lambda places: best_leaning(predictions[places], target.take(places), metric, problem.positive),
+                lambda choice, places: decide(predictions[places], choice),
+            )
+    scored = Scored(target, predictions, decisions, problem.positive)
+    return Candidate(name, blend, scored, time.monotonic() - began, sharpness, leaning, tried)
+
+
+def fixed_leaning(settings: FitSettings, problem: Problem) -> Array | None:
+    """The decision that the settings give without looking at predictions."""
+    if (threshold := getattr(settings, "threshold", None)) is not None:
+        return threshold_leaning(threshold, problem.positive or 0)
+    return 1 / np.maximum(problem.target.average(), 1e-12) if settings.balance else None
+
+
+def _threshold_metric(settings: FitSettings, automatic: bool) -> str | None:
+    if getattr(settings, "threshold", None) is not None:
+        return None
+    if settings.balance == "threshold":
+        decides = settings.metric and METRICS[settings.metric].uses_decisions
+        return settings.metric if decides else "balanced_accuracy"
+    return settings.metric if automatic and settings.metric in THRESHOLD_METRICS else None
+
+
+def with_fit(candidate: Candidate, fit: Fit) -> Candidate:
+    """A candidate of one learner whose final fit was made beforehand."""
+    [(trial, weight)] = candidate.blend
+    return replace(candidate, blend=((replace(trial, fits=[fit]), weight),))
+
+
+def finish(
+    candidate: Candidate, validation: Validation, context: Context
+) -> tuple[tuple[Pipeline, ...], tuple[Member, ...]]:
+    """The pipelines and members of a model that has learned from all rows."""
+    pipelines: dict[int, Pipeline] = {}
+    members = []
+    pending = sum(trial.seconds for trial, _ in candidate.blend if not trial.fits)
+    for trial, weight in candidate.blend:
+        fits = final_fits(trial, validation, context.share(min(trial.seconds / pending, 1.0) if pending > 0 else 1.0))
+        pending -= 0 if trial.fits else trial.seconds
+        for pipeline, fitted in fits:
+            pipelines[id(pipeline)] = pipeline
+            members.append(Member(trial.name, list(pipelines).index(id(pipeline)), fitted, weight / len(fits)))
+    return tuple(pipelines.values()), tuple(members)

@@ -1,0 +1,28 @@
+"""What there is to learn: the rows, their target, and how they may be split."""
+
+from dataclasses import dataclass
+
+from mlcli.core.context import Context
+from mlcli.core.matrix import Target
+from mlcli.tables.table import ColumnSpec, Table
+
+
+@dataclass(frozen=True)
+class Problem:
+    task: str  # classification, regression, clustering or projection
+    features: Table
+    target: Target  # zeros where the task has none
+    target_spec: ColumnSpec | None
+    context: Context
+    identifiers: tuple[str, ...] = ()
+    positive: int | None = None  # of two classes
+    weight: str | None = None  # the columns that the weights and groups came from
+    group: str | None = None
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.target_spec.levels if self.target_spec else ()
+
+    @property
+    def default_metric(self) -> str:
+        return "log_loss" if self.target.classes else "rmse"

@@ -1,0 +1,121 @@
+"""One learner fitted on every fold, and then made into the fits that a model keeps."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlcli.core import parallel
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.learner import Fitted, Learner
+from mlcli.core.stopping import Iterative, Panel, Run, stop_together
+from mlcli.feedback import collecting, progress
+from mlcli.features.pipeline import Pipeline
+from mlcli.training.tasks import run_tasks
+from mlcli.training.validation import Fold, Validation
+
+
+class Fit(NamedTuple):
+    pipeline: Pipeline
+    fitted: Fitted
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    learner: Learner
+    predictions: Array  # for `Validation.rows`; a budget may leave only those of the first folds
+    seconds: float
+    fits: Sequence[Fit] = ()  # that have learned from all rows between them; none if a final fit is still needed
+    steps: int | None = None  # where early stopping settled
+    losses: Array = field(default_factory=lambda: np.empty(0))
+
+
+def cross_fit(name: str, learner: Learner, validation: Validation, context: Context, keep: bool = False) -> Trial:
+    """Held-out predictions from every fold. With `keep`, the folds' fits may stand in for a final fit."""
+    began = time.monotonic()
+    with collecting():  # what a fold says, the final fit says again
+        if isinstance(learner, Iterative) and learner.stops_early:
+            [trial] = _gather(name, _fit_in_step, [(name, learner, context)], validation)
+            return trial
+        tasks = [(learner, index, context) for index in range(len(validation.folds))]
+        done = _gather(name, _fit_fold, tasks, validation)
+    done = done[: done.index(None)] if None in done else done
+    fits = [fit for fit, _ in done] if keep and validation.folds_cover_all and len(done) == len(tasks) else []
+    return Trial(name, learner, np.concatenate([made for _, made in done]), time.monotonic() - began, fits)
+
+
+def final_fits(trial: Trial, validation: Validation, context: Context) -> Sequence[Fit]:
+    """The fits to save: the trial's own, or a new one on all rows."""
+    return trial.fits or [fit_whole(trial.learner, validation, context, trial)]
+
+
+def fit_whole(learner: Learner, validation: Validation, context: Context, trial: Trial | None = None) -> Fit:
+    progress("Fitting on all rows")
+    data = validation.whole.data(learner.needs)
+    context = context.take(data.rows)
+    if isinstance(learner, Iterative) and trial and trial.steps:
+        return Fit(data.pipeline, learner.fit_steps(data.matrix, data.target, context, trial.steps, trial.losses))
+    return Fit(data.pipeline, learner.fit(data.matrix, data.target, context))
+
+
+def _gather(name: str, function: Callable[[Validation, Any], Any], tasks: list[Any], shared: Validation) -> list[Any]:
+    results: list[Any] = [None] * len(tasks)
+    progress(f"Validating {name}")
+    for finished, (index, result) in enumerate(run_tasks(function, tasks, shared, shared.cluster), 1):
+        if isinstance(result, Exception):
+            raise result
+        results[index] = result
+        progress(f"Validating {name}", finished / len(tasks))
+    return results
+
+
+def _fit_fold(validation: Validation, task: tuple[Learner, int, Context]) -> tuple[Fit, Array] | None:
+    learner, index, context = task
+    if index and context.seconds_left() <= 0:
+        return None
+    fold = validation.folds[index]
+    rounds_left = math.ceil((len(validation.folds) - index) / parallel.CORES)
+    data = fold.data(learner.needs)
+    fitted = learner.fit(data.matrix, data.target, context.branch(index).share(1 / rounds_left).take(data.rows))
+    _release_if_large(fold)
+    return Fit(data.pipeline, fitted), fitted.predict(data.held)
+
+
+def _fit_in_step(validation: Validation, task: tuple[str, Iterative, Context]) -> Trial:
+    """All folds advance together, so the held-out rows serve to stop as well as to score, at no further cost."""
+    name, learner, context = task
+    began, folds = time.monotonic(), validation.folds
+
+    def start(index: int) -> tuple[Pipeline, Run]:
+        data = folds[index].data(learner.needs)
+        _release_if_large(folds[index])
+        return data.pipeline, learner.start(data.matrix, data.target, data.held, context.branch(index).take(data.rows))
+
+    pipelines, runs = zip(*parallel.each(start, range(len(folds))))
+    starts = np.cumsum([0, *(len(fold.test) for fold in folds)])
+    panels = [Panel(k, places - starts[k], validation.target.take(places)) for k, places in validation.panels]
+    # After a small holdout it is enough to go on briefly with its rows too, where a second fit would double the time.
+    absorbs = len(folds) == 1 and runs[0].can_absorb and len(validation.rows) <= 0.101 * len(validation.problem.target)
+    absorbs = absorbs and context.times is None
+    stop = stop_together(runs, panels, context.share(1.0 if validation.folds_cover_all else 0.92 if absorbs else 0.55))
+
+    predictions = np.empty((len(validation.rows), *stop.predictions[0].shape[1:]))
+    for (_, places), made in zip(validation.panels, stop.predictions):
+        predictions[places] = made
+    trial = Trial(name, learner, predictions, time.monotonic() - began, steps=stop.steps, losses=stop.losses)
+    if not absorbs and not validation.folds_cover_all:
+        return trial
+    checkpoints = [runs[0].absorb(stop.checkpoints[0], validation.target, context)] if absorbs else stop.checkpoints
+    fitted = parallel.each(lambda k: runs[k].fitted(checkpoints[k], stop.losses), range(len(runs)))
+    return replace(trial, fits=list(map(Fit, pipelines, fitted)))
+
+
+def _release_if_large(fold: Fold) -> None:
+    features = fold.problem.features
+    if len(features) * len(features.columns) > 5_000_000:
+        fold.release()

@@ -1,0 +1,137 @@
+"""The folds on which learners are scored, each with the feature steps fitted on its own training rows."""
+
+import threading
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlcli.core import splits
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.learner import Needs
+from mlcli.core.matrix import Matrix, Target
+from mlcli.errors import MlcliError, counted
+from mlcli.feedback import notify
+from mlcli.features.fitting import fit_features
+from mlcli.features.pipeline import Pipeline
+from mlcli.settings.groups import FeatureOptions, ValidationOptions
+from mlcli.training.problem import Problem
+
+HOLDOUT_FROM = 100_000  # rows; from here on a single holdout is precise enough
+MOST_SPLITS = 1000
+
+
+class FoldData(NamedTuple):
+    pipeline: Pipeline
+    matrix: Matrix
+    target: Target
+    held: Matrix
+    rows: Array | slice  # of the problem, those that `matrix` holds
+
+
+class Fold:
+    """One split. Learners with the same needs share its matrices."""
+
+    def __init__(self, problem: Problem, options: FeatureOptions, train: Array | slice, test: Array) -> None:
+        self.problem, self.options, self.train, self.test = problem, options, train, test
+        self._fitted: dict[Needs, FoldData] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fold, (self.problem, self.options, self.train, self.test)  # a cluster's workers fit their own matrices
+
+    def data(self, needs: Needs) -> FoldData:
+        with self._lock:
+            if needs not in self._fitted:
+                self._fitted[needs] = self._fit_features(needs)
+            return self._fitted[needs]
+
+    def release(self) -> None:
+        """Give back the matrices' memory. They are fitted again if asked for."""
+        self._fitted.clear()
+
+    def _fit_features(self, needs: Needs) -> FoldData:
+        problem, rows = self.problem, self.train
+        target = problem.target.take(rows)
+        pipeline, matrix, kept = fit_features(
+            problem.features.take(rows),
+            target if problem.target_spec else None,
+            needs,
+            self.options,
+            problem.context.take(rows),
+            labels=problem.labels,
+        )
+        if kept is not None:
+            rows, target = np.arange(len(problem.target))[rows][kept], target.take(kept)
+        return FoldData(pipeline, matrix, target, pipeline.transform(problem.features.take(self.test)), rows)
+
+
+class Validation:
+    """The folds depend on the rows, the seed and the validation options alone, so every learner gets the same."""
+
+    def __init__(self, problem: Problem, options: ValidationOptions, features: FeatureOptions) -> None:
+        self.problem, self.cluster = problem, options.cluster
+        self.metric = options.metric or problem.default_metric
+        found, self.method = _choose_splits(problem, options) if problem.target_spec else ([], "")
+        self.folds = [Fold(problem, features, train, test) for train, test in found]
+        self.whole = Fold(problem, features, slice(None), np.empty(0, np.int64))
+
+    @cached_property
+    def rows(self) -> Array:
+        """The held-out rows, fold after fold. Held-out predictions come in this order."""
+        return np.concatenate([fold.test for fold in self.folds])
+
+    @cached_property
+    def target(self) -> Target:
+        return self.problem.target.take(self.rows)
+
+    @cached_property
+    def groups(self) -> Array | None:
+        return self.problem.context.take(self.rows).groups
+
+    @cached_property
+    def panels(self) -> list[tuple[int, Array]]:
+        """Parts of the held-out rows, as (fold, places in `rows`).
+
+        Whatever is chosen on held-out rows (when to stop, a blend, a threshold) is chosen again for each panel from
+        the other panels alone, and the reported score comes from those choices. A single holdout is cut in two.
+        """
+        if len(self.folds) > 1:
+            ends = np.cumsum([len(fold.test) for fold in self.folds])
+            return [(k, np.arange(end - len(fold.test), end)) for k, (fold, end) in enumerate(zip(self.folds, ends))]
+        halves = splits.holdout(self.target, 0.5, Context(self.problem.context.seed, groups=self.groups))
+        return [(0, half) for half in halves[0]] if halves else [(0, np.arange(len(self.rows)))]
+
+    @cached_property
+    def folds_cover_all(self) -> bool:
+        """Whether the average of the folds' fits has learned from every row, most of them in each fit."""
+        return self.method.endswith("cross-validation") and len(self.folds) >= 4
+
+
+def _choose_splits(problem: Problem, options: ValidationOptions) -> tuple[list[splits.Split], str]:
+    target, context, rows = problem.target, problem.context, len(problem.target)
+    if max(options.cv or 0, options.bootstrap or 0) > MOST_SPLITS:
+        raise MlcliError(f"--cv and --bootstrap take at most {MOST_SPLITS:,}.")
+    grouped = "" if context.groups is None else "grouped "
+    if options.bootstrap:
+        if context.times is not None:
+            raise MlcliError("--bootstrap would train on the future, which --time forbids. Use --cv or --holdout.")
+        found = splits.bootstraps(target, options.bootstrap, context)
+        return found, counted(len(found), f"{grouped}bootstrap resample") + ", out of bag"
+    if options.holdout or (rows >= HOLDOUT_FROM and not options.cv):
+        found = splits.holdout(target, options.holdout or min(0.1, 50_000 / rows), context)
+        latest = "" if context.times is None else "the latest "
+        return found, f"a {grouped}holdout of {latest}{counted(len(found[0].test) if found else 0, 'row')}"
+    found = splits.folds(target, options.cv or _default_folds(problem), context)
+    if options.cv and 0 < len(found) < options.cv:
+        notify("folds", f"The rows allow only {counted(len(found), 'fold')}, not --cv {options.cv}.", routine=False)
+    if context.times is not None:
+        return found, counted(len(found), f"{grouped}fold") + " in time order"
+    return found, f"{grouped}{len(found)}-fold cross-validation"
+
+
+def _default_folds(problem: Problem) -> int:
+    """More folds where rows are few, so that each fit misses few. Even counts keep pairs of cores busy."""
+    rows = len(problem.target)
+    return 4 if problem.context.times is not None or rows > 4000 or len(problem.features.columns) > 300 else 6

@@ -1,0 +1,167 @@
+"""From a table and the settings to the problem that train, compare and tune work on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.matrix import Target
+from mlcli.core.registry import learner_class, make_learner
+from mlcli.errors import MlcliError, counted, did_you_mean, quoted
+from mlcli.feedback import notify, progress
+from mlcli.settings.commands import FitSettings, LearnerSettings
+from mlcli.tables.reading import read_table
+from mlcli.tables.table import Column, Table
+from mlcli.training.problem import Problem
+from mlcli.workflows.exploring.checks import check_training
+
+UNSUPERVISED = ("clustering", "projection")
+
+
+def prepare(settings: FitSettings) -> Problem:
+    """Read the table, settle the task, and check that something can be learned."""
+    task = _task_of_model(settings)
+    unsupervised = task in UNSUPERVISED
+    if settings.target is None and not unsupervised:
+        raise MlcliError("Name the column to predict with -t COL. Only kmeans and pca train without one.")
+    roles = [name for name in (settings.weight, settings.group, settings.time) if name is not None]
+    progress("Reading")
+    table = read_table(
+        settings.data,
+        settings,
+        columns=settings,
+        target=None if unsupervised else settings.target,
+        task=None if unsupervised else task,
+        roles=roles,
+    )
+    column = None if settings.target is None else table[settings.target]
+    if column is not None and column.name in [table[name].name for name in roles]:
+        raise MlcliError(f'"{column.name}" is the target, so it cannot also be --weight, --group or --time.')
+    table = _usable_rows(table, None if unsupervised else column, settings)
+    weights = None if settings.weight is None else table[settings.weight].values
+    context = Context(settings.seed, groups=_groups(table, settings.group), times=_times(table, settings.time))
+    weight, group = (name and table[name].name for name in (settings.weight, settings.group))
+    identifiers = tuple(name for name, found in table.columns.items() if found.type == "id")
+    features = _features(table, {*identifiers, weight, group, column and column.name})
+    if unsupervised or column is None:
+        problem = Problem(str(task), features, Target(np.zeros(len(table)), 0, weights), None, context)
+    else:
+        problem = _supervised(table, table[column.name], features, weights, context, settings)
+        check_training(
+            features, table[column.name], identifiers=table.select(identifiers), grouped=bool(group), options=settings
+        )
+    _check_options(problem, settings)
+    return replace(problem, identifiers=identifiers, weight=weight, group=group)
+
+
+def _task_of_model(settings: FitSettings) -> str | None:
+    """The task that the settings or the learner settle, if any. Bad parameters are refused before any reading."""
+    if not isinstance(settings, LearnerSettings):
+        return settings.task
+    tasks = learner_class(settings.model).tasks
+    if hasattr(settings, "require"):  # tune's parameters may be ranges
+        tasks = make_learner(settings.model, settings.params).tasks
+    if settings.task and settings.task not in tasks:
+        raise MlcliError(f"{settings.model} is for {' or '.join(tasks)}, not for --task {settings.task}.")
+    return tasks[0] if len(tasks) == 1 else settings.task
+
+
+def _usable_rows(table: Table, target: Column | None, settings: FitSettings) -> Table:
+    usable = np.ones(len(table), bool)
+    if target is not None and (gaps := target.gaps()).any():
+        if gaps.all():
+            raise MlcliError(f'The target "{target.name}" of {table.name} is blank in every row. It needs values.')
+        notify("no-target", f'Left out {counted(int(gaps.sum()), "row")} without a value of "{target.name}".')
+        usable &= ~gaps
+    if settings.weight is not None:
+        weights = table[settings.weight]
+        if weights.type != "number":
+            raise MlcliError(f'--weight needs numbers, but "{weights.name}" of {table.name} is a {weights.type}.')
+        _refuse_rows(table, usable & ~(weights.values >= 0), f'the weight "{weights.name}" is blank or negative')
+        usable &= weights.values > 0
+    if (count := int(usable.sum())) < 2:
+        raise MlcliError(f"{table.name} has {counted(count, 'usable row')}. Training needs at least two.")
+    return table if usable.all() else table.take(np.flatnonzero(usable))
+
+
+def _refuse_rows(table: Table, refused: Array, fault: str) -> None:
+    if refused.any():
+        line, count = table.lines[refused.argmax()], counted(int(refused.sum()), "row")
+        raise MlcliError(f"{table.name}, line {line}: {fault} ({count} in all). Mend or remove such rows.")
+
+
+def _groups(table: Table, name: str | None) -> Array | None:
+    """A code from 0 for each row. A row without a group stands alone."""
+    if name is None:
+        return None
+    codes, gaps = np.unique(table[name].values, return_inverse=True)[1], table[name].gaps()
+    codes[gaps] = len(codes) + np.arange(gaps.sum())
+    distinct, codes = np.unique(codes, return_inverse=True)
+    if len(distinct) < 2:
+        raise MlcliError(f'--group needs at least two groups, but "{table[name].name}" has one value.')
+    return codes
+
+
+def _times(table: Table, name: str | None) -> Array | None:
+    if name is None:
+        return None
+    column = table[name]
+    if column.type not in ("number", "date"):
+        remedy = f"If it holds them, say so with --type {column.name}=date or =number."
+        raise MlcliError(f'--time needs dates or numbers, but "{column.name}" was read as {column.type}. {remedy}')
+    _refuse_rows(table, column.gaps(), f'the time "{column.name}" is blank')
+    return column.values
+
+
+def _features(table: Table, others: set[str | None]) -> Table:
+    names = [name for name in table.columns if name not in others]
+    if not names:
+        remedy = "Identifiers are left out; --type COL=category uses one."
+        raise MlcliError(f"{table.name} has no column left to learn from. {remedy}")
+    return table.select(names)
+
+
+def _supervised(
+    table: Table, column: Column, features: Table, weights: Array | None, context: Context, settings: FitSettings
+) -> Problem:
+    if column.values.min() == column.values.max():
+        value = column.labels[column.values[0]] if column.labels else f"{column.values[0]:g}"
+        raise MlcliError(f'The target "{column.name}" of {table.name} is always {value}. It needs two or more values.')
+    if column.type == "number":
+        return Problem("regression", features, Target(column.values, 0, weights), column.spec, context)
+    target = Target(column.values, len(column.labels), weights)
+    positive = _positive_class(column, target, settings.positive)
+    return Problem("classification", features, target, column.spec, context, positive=positive)
+
+
+def _positive_class(column: Column, target: Target, chosen: str | None) -> int | None:
+    labels = column.labels
+    if len(labels) != 2:
+        return None
+    folded = [label.strip().casefold() for label in labels]
+    if chosen is None:
+        affirmative = [k for k, label in enumerate(folded) if label in ("yes", "true", "1", "1.0", "+1")]
+        return affirmative[0] if affirmative else 1 - int(np.bincount(target.values, minlength=2).argmax())
+    if chosen.strip().casefold() not in folded:
+        hint = did_you_mean(chosen, labels)
+        raise MlcliError(f'--positive "{chosen}" is not a class of "{column.name}", which has {quoted(labels)}.{hint}')
+    return labels.index(chosen) if chosen in labels else folded.index(chosen.strip().casefold())
+
+
+def _check_options(problem: Problem, settings: FitSettings) -> None:
+    classes = problem.target.classes
+    suits = {
+        "positive": (classes == 2, "two classes"),
+        "threshold": (classes == 2, "two classes"),
+        "balance": (classes > 0, "classification"),
+        "multiclass": (classes > 0, "classification"),
+        "transform_target": (problem.task == "regression", "regression"),
+    }
+    for option, (suited, purpose) in suits.items():
+        if not suited and getattr(settings, option, None) is not None:
+            found = f"the target has {classes} classes" if classes else f"this is {problem.task}"
+            raise MlcliError(f"--{option.replace('_', '-')} is for {purpose}, but {found}.")
+    if settings.transform_target and problem.target_spec:
+        fault = f'--transform-target log needs "{problem.target_spec.name}" above zero'
+        _refuse_rows(problem.features, problem.target.values <= 0, fault)
