@@ -89,14 +89,15 @@ def _app(arguments: list[str]) -> typer.Typer:
     for name in invoked if alone else COMMANDS:
         summary, example, _ = COMMANDS[name]
         register = app.command(name, cls=_Command, help=f"{summary}\n\nmlcli {name} {example}", short_help=summary)
-        register(_with_options(name) if alone or completing else _nothing)
+        register(_with_options(name, arguments) if alone or completing else _nothing)
     return app
 
 
-def _with_options(name: str) -> Any:
+def _with_options(name: str, arguments: list[str]) -> Any:
     from mlcli.cli.options import parser
 
-    return parser(name, COMMANDS[name].arguments, lambda values: Call(name, values))
+    configured = any(argument.partition("=")[0] == "--config" for argument in arguments)
+    return parser(name, COMMANDS[name].arguments, lambda values: Call(name, values), configured)
 
 
 def _nothing() -> None:

@@ -28,8 +28,13 @@ def option_name(keyword: str) -> str:
     return "--param" if keyword == "params" else f"--{dashed(keyword)}"
 
 
-def parser(command: str, arguments: tuple[str, ...], finish: Callable[[dict[str, Any]], Any]) -> Callable[..., Any]:
-    """A function whose signature is the command's, for typer to call. It hands `finish` the values that were given."""
+def parser(
+    command: str, arguments: tuple[str, ...], finish: Callable[[dict[str, Any]], Any], configured: bool
+) -> Callable[..., Any]:
+    """A function whose signature is the command's, for typer to call. It hands `finish` the values that were given.
+
+    On a `configured` command line the file may hold any setting, so MODEL is not required yet.
+    """
     kind = settings_class(command)
     fields = public_fields(kind)
 
@@ -39,16 +44,19 @@ def parser(command: str, arguments: tuple[str, ...], finish: Callable[[dict[str,
 
     panels = {key: title for title, group in _PANELS.items() if issubclass(kind, group) for key in public_fields(group)}
     options = [key for key in fields if key not in panels and key not in arguments] + list(panels)
-    parameters = [_argument(key, fields[key]) for key in arguments]
+    parameters = [
+        _argument(key, fields[key], fields[key].is_required() and not (configured and key == "model"))
+        for key in arguments
+    ]
     parameters += [_option(key, fields[key], panels.get(key)) for key in options]
     receive.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     receive.__annotations__ = {}
     return receive
 
 
-def _argument(keyword: str, field: FieldInfo) -> Parameter:
+def _argument(keyword: str, field: FieldInfo, required: bool) -> Parameter:
     declaration = typer.Argument(
-        ... if field.is_required() else None,
+        ... if required else None,
         metavar=metavar(field),
         help=field.description,
         show_default=False,

@@ -81,6 +81,7 @@ class EvaluateSettings(ModelSettings, DecisionOptions, ResultOptions):
 
 
 class PredictSettings(ModelSettings, DecisionOptions):
+    data: Any = option(None, "DATA", "A CSV, Parquet or xlsx file. Default: standard input.")
     output: Path | None = option(None, "FILE", "Where to write the predictions. Default: standard output.")
     keep: tuple[str, ...] | None = option(None, "COLS", "Input columns to copy: all, none or COL,...")
     interval: float | None = option(None, "LEVEL", "Add bounds that cover this share of true values.", gt=0, lt=1)
@@ -89,7 +90,7 @@ class PredictSettings(ModelSettings, DecisionOptions):
 
 
 class ExplainSettings(ModelSettings, ResultOptions):
-    pass
+    data: Any = option(None, "DATA", "A table with the target, on which to measure each column's importance.")
 
 
 class ModelsSettings(GeneralOptions, ResultOptions):

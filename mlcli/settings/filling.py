@@ -85,7 +85,7 @@ def _explain(error: ValidationError, merged: Layer) -> str:
     problem = error.errors()[0]
     keyword = str(problem["loc"][0])
     if problem["type"] == "missing":
-        return f"--{dashed(keyword)} is needed."
+        return "Name a model file." if keyword == "model" else f"--{dashed(keyword)} is needed."
     reason = (
         problem["msg"].removeprefix("Input ").partition(", unable to")[0].replace("a valid integer", "a whole number")
     )
