@@ -125,7 +125,8 @@ def rules(sheet: Sheet, x: Scale, y: Scale, upright: bool = True, level: bool = 
     """Faint lines at the ticks, as one artist."""
     ends = [((at, at), (y.start, y.end)) for at in x(x.ticks) if upright]
     ends += [((x.start, x.end), (at, at)) for at in y(y.ticks) if level]
-    sheet.line(*([value for pair in ends for value in (*pair[k], math.nan)] for k in (0, 1)), colour=RULE)  # type: ignore[call-arg,misc]
+    across, up = ([value for pair in ends for value in (*pair[k], math.nan)] for k in (0, 1))
+    sheet.line(across, up, RULE)
 
 
 def label_bottom(sheet: Sheet, x: Scale, height: float) -> None:

@@ -107,7 +107,7 @@ def evaluate(settings: EvaluateSettings) -> Evaluation:
         if model.target is None:
             from mlcli.workflows.evaluating.structure import score_structure
 
-            result.scores, result.structure = score_structure(model, rows.table, rows.weights, Context(settings.seed))
+            result.scores, result.structure = score_structure(model, rows, Context(settings.seed))
         else:
             _score_predictions(result, rows, other, source, settings)
     result.failures += unmet(requirements, result.scores.metrics)
@@ -141,7 +141,7 @@ def _score_predictions(
 ) -> None:
     model, table, groups = result.model, rows.table, units(rows.groups)
     assert model.target is not None
-    truth, parts = table[model.target.name], {}
+    truth, parts = table[model.target.name], dict[str, Array]()
     if settings.by is not None:
         result.by, parts = segments(settings.by, rows, source, settings)
     _name_new_classes(model, truth.labels, truth.values, table.name)
@@ -162,7 +162,7 @@ def _score_predictions(
         result.segments.append(Segment(label, len(members), metrics))
     if other is not None:
         result.against = _name(settings.against, other)
-        theirs = replay_table(source, settings, other.features, target=other.target).take(rows.kept)
+        theirs = replay_table(source, settings, other.features, target=other.target, lenient=True).take(rows.kept)
         training_share(other, theirs, result.against)
         result.contrasts = _contrasts(scored, _rival(other, theirs, scored, truth.labels, settings.threshold), groups)
 

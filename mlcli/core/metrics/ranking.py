@@ -85,7 +85,7 @@ class Rankings:
         self.with_influence = sample is not None
         batches = np.array_split(self.classes, min(len(self.classes), 4) if scored.predictions.size > 200_000 else 1)
         parts = parallel.each(self._read, batches)
-        self.values, self.influences = (sum(part[k] for part in parts) / len(self.classes) for k in (0, 1))
+        self.values, self.influences = (np.sum(each, axis=0) / len(self.classes) for each in zip(*parts))
         if sample is not None:
             # How many equally weighted rows each class, and its rivals, are worth.
             squares = np.bincount(scored.target.values, scored.shares**2, scored.target.classes)

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from mlcli.document import Bars, Block, Cell, Document, Facts, Figure, Grid, Plot, Section, Series, Text
+from mlcli.document import Bars, Block, Cell, Document, Facts, Figure, Grid, Plot, Section, Series
 from mlcli.report.views.scores import detail_blocks, estimate_cells, summary_blocks
 from mlcli.workflows.evaluate import Evaluation
 
@@ -77,7 +77,6 @@ def _structure(structure: dict[str, Any]) -> list[Block]:
     counts = list(range(1, len(components) + 1))
     series = [Series(key, counts, [c[key] for c in components]) for key in ("share", "cumulative")]
     return [
-        Text(f"The components keep {components[-1]['cumulative']:.1%} of the variance of these rows."),
         Grid("Variance kept", ["component", "share", "cumulative"], rows[:MOST_ROWS]),
         Section("", [Plot("Scree plot", "component", "share of the variance", series)], page_only=True),
     ]

@@ -49,15 +49,14 @@ def read_rows(model: Model, source: Any, options: FileOptions) -> Rows:
     features = {spec.name for spec in model.features}
     roles = [ColumnSpec(model.weight or "", "number", filled=0.0), ColumnSpec(model.group or "", "id", filled=0.0)]
     optional = [spec for spec in roles if spec.name and spec.name not in features]
-    table = replay_table(source, options, model.features, optional=optional, target=model.target)
+    # A broken feature is only noticed: here the scores themselves show what it costs.
+    table = replay_table(source, options, model.features, optional=optional, target=model.target, lenient=True)
     kept = _with_a_target(model, table)
     table = table.take(kept)
     return Rows(table, kept, _weights(model, table), _groups(model, table))
 
 
 def _with_a_target(model: Model, table: Table) -> Array | slice:
-    if not len(table):
-        raise MlcliError(f"{table.name} has no rows to score.")
     if model.target is None or not (gaps := table[model.target.name].gaps()).any():
         return slice(None)
     if gaps.all():

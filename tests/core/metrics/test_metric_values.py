@@ -174,5 +174,5 @@ def test_a_metric_must_exist_and_suit_the_task():
     assert not METRICS["log_loss"].higher_is_better and METRICS["f1"].uses_decisions
     with pytest.raises(MlcliError, match='Did you mean "accuracy"'):
         check_metric("acuracy", "classification")
-    with pytest.raises(MlcliError, match="metric for classification.*rmse"):
+    with pytest.raises(MlcliError, match=r"metric for classification.*rmse"):
         check_metric("auc", "regression")
