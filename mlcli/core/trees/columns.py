@@ -64,6 +64,12 @@ def fit_columns(matrix: Matrix, target: Target, context: Context) -> tuple[TreeC
     return inputs, columns
 
 
+def code_columns(matrix: Matrix) -> TreeColumns:
+    """Each category as its codes, for trees that give every level a branch."""
+    numbered = (np.append(np.arange(len(feature.levels)), np.nan) for feature in matrix.layout.codes)
+    return TreeColumns(matrix.dense.shape[1], tuple(Lookup(*pair) for pair in enumerate(numbered)))
+
+
 def _indicators(category: int, codes: Array, levels: int) -> list[Lookup]:
     """One for each level, but of two levels without gaps only the second, as the first would repeat it."""
     first = int(levels == 2 and codes.min(initial=0) >= 0)

@@ -1,16 +1,20 @@
 """What trees and forests learn. Their leaves hold predictions, so sums are probabilities or the target itself."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from mlcli.core.arrays import Array
-from mlcli.core.matrix import Layout, Matrix
+from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.core.out_of_bag import out_of_bag_blocks
 from mlcli.core.trees.columns import TreeColumns
 from mlcli.core.trees.forest import Forest, TreeModel
 from mlcli.document import Bars, Block, Facts, Grid
 from mlcli.stored import require
+
+if TYPE_CHECKING:
+    from mlcli.core.trees.grower import Grown
 
 SHOWN = 20  # columns in a ranking
 
@@ -69,6 +73,16 @@ class TreeFit(LeafSums):
     pruning: str  # in words
     root_gains: Array | None = None  # columns x (information gain, gain ratio)
 
+    @classmethod
+    def of(
+        cls, tree: "Grown", values: Array, inputs: TreeColumns, columns: Array, target: Target, pruning: str
+    ) -> Self:
+        """`values` is nodes x classes, or x 1."""
+        forest = tree.as_forest(np.ascontiguousarray(values[:, int(target.classes == 2) :]))
+        base, chained = np.zeros(forest.value.shape[1]), np.zeros(len(values), bool)
+        gappy = np.isnan(columns).any(axis=1)
+        return cls(forest, inputs, target.classes, base, tree.importances(len(columns)), chained, gappy, pruning)
+
     def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
         from mlcli.core.trees.rules import rule_blocks
 
@@ -89,4 +103,4 @@ def as_prediction(values: Array, classes: int) -> Array:
     if classes > 2:
         return values / values.sum(axis=1, keepdims=True)
     share = values.clip(0, 1)
-    return np.hstack([1 - share, share])[:, :classes]
+    return np.hstack([1 - share, share]) if classes == 2 else np.ones_like(share)

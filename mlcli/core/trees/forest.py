@@ -24,6 +24,7 @@ class Nodes(NamedTuple):
     gap_right: Array
     left: Array
     value: Array
+    slot: Array  # empty where every node has its own row of values
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,18 @@ class Forest(Stored):
     left: Array  # int32, the left child; a leaf is its own, so a walk may overrun it
     value: Array  # float32 or float64, nodes x outputs; only the leaves' values are read
     cover: Array  # float32, the training weight that reached each node
+    slot: Array | None = None  # int32, each node's row of `value`, where leaves share rows
 
     def __post_init__(self) -> None:
         size = len(self.left)
         typed = {np.int32: (self.feature, self.left), np.float64: (self.threshold,), np.bool_: (self.gap_right,)}
         require(all(a.shape == (size,) and a.dtype == kind for kind, arrays in typed.items() for a in arrays), "trees")
-        require(self.value.ndim == 2 and self.value.dtype.kind == "f" and len(self.value) == size, "leaf values")
+        require(self.value.ndim == 2 and self.value.dtype.kind == "f", "leaf values")
+        if (slot := self.slot) is None:
+            require(len(self.value) == size, "leaf values")
+        else:
+            require(slot.shape == (size,) and slot.dtype == np.int32, "leaf slots")
+            require(slot.min(initial=0) >= 0 and slot.max(initial=0) < len(self.value), "leaf slots")
         require(self.roots.dtype == np.int32 and ((self.roots >= 0) & (self.roots < size)).all(), "tree roots")
         own = np.arange(size, dtype=np.int32)
         stays = (self.left == own) & (self.threshold == np.inf) & ~self.gap_right
@@ -52,7 +59,8 @@ class Forest(Stored):
     def predict(self, columns: Array) -> Array:
         """The sum of each row's leaf values, rows x outputs. `columns` is features x rows."""
         require(self.feature.max(initial=0) < max(len(columns), 1), "tree features")
-        nodes = Nodes(self.roots, self.feature, self.threshold, self.gap_right, self.left, self.value)
+        slot = np.empty(0, np.int32) if self.slot is None else self.slot
+        nodes = Nodes(self.roots, self.feature, self.threshold, self.gap_right, self.left, self.value, slot)
         totals = np.zeros((columns.shape[1], self.value.shape[1]))
 
         def walk(rows: slice) -> None:
@@ -100,5 +108,6 @@ def _walk(nodes: Nodes, values: Array, at: Array, totals: Array) -> None:
                         at[lane] = nodes.left[node] + right
                         moved |= at[lane] != node
                 for lane in range(min(LANES, len(totals) - first)):
+                    leaf = np.uint32(nodes.slot[at[lane]]) if len(nodes.slot) else at[lane]
                     for output in range(totals.shape[1]):
-                        totals[np.uint64(first + lane), output] += nodes.value[at[lane], output]
+                        totals[np.uint64(first + lane), output] += nodes.value[leaf, output]

@@ -57,13 +57,7 @@ class Grown(NamedTuple):
 
     def as_forest(self, value: Array, slot: Array | None = None) -> Forest:
         tests = self.feature, self.threshold, self.gap_right
-        return Forest(
-            np.zeros(1, np.int32),
-            *tests,
-            self.left,
-            value if slot is None else value[slot],
-            self.cover.astype(np.float32),
-        )
+        return Forest(np.zeros(1, np.int32), *tests, self.left, value, self.cover.astype(np.float32), slot)
 
     def importances(self, columns: int) -> Array:
         """The impurity that the splits on each column remove."""
@@ -88,6 +82,12 @@ class Work(NamedTuple):
     state: Array  # the stack's height, the node count and the random generator
 
 
+def fine_bins(columns: Array) -> int:
+    """The bins for a single tree: one for each value, unless the table is so large that this would be slow."""
+    count, rows = columns.shape
+    return 65_536 if rows <= 100_000 and count * rows <= 10_000_000 else 4096
+
+
 def bin_columns(columns: Array, most: int) -> Binned:
     bins = find_bins(columns, most, sample=max(100_000, 2 * most))
     codes = bins.apply(columns).astype(np.uint16, copy=False)
@@ -99,22 +99,18 @@ def bin_columns(columns: Array, most: int) -> Binned:
 
 def grow(binned: Binned, target: Target, limits: Limits, seed: int, context: Context) -> tuple[Grown, Array]:
     """A tree of the rows with any weight, and each row's leaf. At the deadline, unvisited nodes become leaves."""
-    work = _start(target, len(binned.codes), seed)
-    size, bins, sums = work.rows.shape[1], binned.edges.shape[1], max(target.classes, 1)
-    marks = np.zeros(bins // 64 + 1, np.uint64), np.zeros(-(-bins // 4096), np.uint64)
-    scratch = Scratch(np.zeros((bins, SUMS + sums)), *marks, np.empty(max(size, bins + 1), np.uint16), np.empty(sums))
-    kinds = np.int32, np.float64, np.bool_, np.int32, np.float64, np.float64, np.float64
-    tree = Grown(*(np.empty(2 * size, kind) for kind in kinds))
+    work, scratch, tree = allocate(binned, target, seed, nodes_per_row=2)
     while _grow(binned, target.classes, limits, work, scratch, tree):
         if context.seconds_left() <= 0:
             limits = limits._replace(max_depth=0)
     return Grown(*(array[: work.state[1]].copy() for array in tree)), work.leaf
 
 
-def _start(target: Target, columns: int, seed: int) -> Work:
+def allocate(binned: Binned, target: Target, seed: int, nodes_per_row: int) -> tuple[Work, Scratch, Grown]:
+    """The buffers for one tree, with its root waiting on the stack."""
     weights = target.row_weights()
     used = np.flatnonzero(weights > 0)
-    size, sums = len(used), max(target.classes, 1)
+    size, bins, sums = len(used), binned.edges.shape[1], max(target.classes, 1)
     work = Work(
         rows=np.empty((2, size), np.uint32),
         weights=np.empty((2, size)),
@@ -124,13 +120,16 @@ def _start(target: Target, columns: int, seed: int) -> Work:
         amounts=np.empty(size),
         totals=np.empty(sums),
         label_of_class=np.full(sums, -1, np.int64),
-        order=np.arange(columns, dtype=np.uint32),
+        order=np.arange(len(binned.codes), dtype=np.uint32),
         stack=np.empty((size + 1, 5), np.int64),
         state=np.array([1, 1, seed]),
     )
     work.rows[0], work.weights[0], work.values[0] = used, weights[used], target.values[used]
     work.stack[0] = 0, 0, size, 0, 0
-    return work
+    marks = np.zeros(bins // 64 + 1, np.uint64), np.zeros(-(-bins // 4096), np.uint64)
+    scratch = Scratch(np.zeros((bins, SUMS + sums)), *marks, np.empty(max(size, bins + 1), np.uint16), np.empty(sums))
+    kinds = np.int32, np.float64, np.bool_, np.int32, np.float64, np.float64, np.float64
+    return work, scratch, Grown(*(np.empty(nodes_per_row * size, kind) for kind in kinds))
 
 
 @kernel
@@ -141,30 +140,19 @@ def _grow(binned: Binned, classes: int, limits: Limits, work: Work, scratch: Scr
         height -= 1
         top = work.stack[height]
         index, start, stop, depth, constants = top[0], top[1], top[2], top[3], top[4]
-        node, tree.mean[index] = _gather(depth & 1, start, stop, classes, limits, work)
+        node, tree.mean[index] = gather(depth & 1, start, stop, classes, limits, work)
         tree.cover[index], tree.impurity[index] = node.weight, node.impurity
 
         column, cut = 0, Cut(NO_SPLIT, 0, 0, 0)
-        if node.impurity > 0 and depth < limits.max_depth and stop - start >= max(limits.min_split, 2 * node.min_leaf):
+        if may_split(node, depth, limits):
             column, cut, constants = _search(binned, node, constants, limits, work, scratch)
             done += (stop - start + 16) * limits.max_features * (4 if limits.entropy else 1)
         if cut.gain < limits.min_decrease * tree.cover[0] * (1 - 1e-12):
-            tree.feature[index], tree.threshold[index], tree.gap_right[index], tree.left[index] = (
-                0,
-                np.inf,
-                False,
-                index,
-            )
-            for row in node.rows:
-                work.leaf[row] = index
+            make_leaf(tree, index, node.rows, work)
             continue
 
-        middle, left_weight = _partition(binned.codes[column], cut, depth & 1, start, stop, work)
-        left = work.state[1]
-        work.state[1] += 2
-        tree.feature[index], tree.left[index] = column, left
-        tree.threshold[index] = _threshold(binned.edges[column], binned.examples[column], cut)
-        tree.gap_right[index] = cut.gap_right if cut.gap_right >= 0 else 2 * left_weight <= node.weight
+        middle = split_node(binned, column, cut, index, depth & 1, start, stop, work, tree)
+        left = np.int64(tree.left[index])
         for child, first, last in ((left + 1, middle, stop), (left, start, middle)):
             top = work.stack[height]
             top[0], top[1], top[2], top[3], top[4] = child, first, last, depth + 1, constants
@@ -174,7 +162,33 @@ def _grow(binned: Binned, classes: int, limits: Limits, work: Work, scratch: Scr
 
 
 @kernel
-def _gather(half: int, start: int, stop: int, classes: int, limits: Limits, work: Work) -> tuple[Node, float]:
+def may_split(node: Node, depth: int, limits: Limits) -> bool:
+    return node.impurity > 0 and depth < limits.max_depth and len(node.rows) >= max(limits.min_split, 2 * node.min_leaf)
+
+
+@kernel
+def make_leaf(tree: Grown, index: int, rows: Array, work: Work) -> None:
+    tree.feature[index], tree.threshold[index], tree.gap_right[index], tree.left[index] = 0, np.inf, False, index
+    for row in rows:
+        work.leaf[row] = index
+
+
+@kernel
+def split_node(
+    binned: Binned, column: int, cut: Cut, index: int, half: int, start: int, stop: int, work: Work, tree: Grown
+) -> int:
+    """Give the node its test and two children, and return where the right child's rows start."""
+    middle, left_weight = _partition(binned.codes[column], cut, half, start, stop, work)
+    tree.feature[index], tree.left[index] = column, work.state[1]
+    tree.threshold[index] = _threshold(binned.edges[column], binned.examples[column], cut)
+    # With no gaps to learn from, later ones follow the larger side.
+    tree.gap_right[index] = cut.gap_right if cut.gap_right >= 0 else 2 * left_weight <= tree.cover[index]
+    work.state[1] += 2
+    return middle
+
+
+@kernel
+def gather(half: int, start: int, stop: int, classes: int, limits: Limits, work: Work) -> tuple[Node, float]:
     """A node ready for the search, and its mean."""
     rows, weights, values = work.rows[half, start:stop], work.weights[half, start:stop], work.values[half, start:stop]
     labels, amounts = work.labels[: len(rows)], work.amounts[: len(rows)]

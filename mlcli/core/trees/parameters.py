@@ -3,32 +3,13 @@
 import math
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
+from mlcli.core.amounts import AS_SPELLED, HUGE, Count, Share, amount
 from mlcli.core.learner import Learner, Needs, Search
 from mlcli.core.matrix import Target
 from mlcli.core.trees.grower import Limits
 from mlcli.errors import MlcliError
-
-HUGE = 2**31 - 1  # kernels take machine integers
-
-
-def _as_spelled(value: object) -> object:
-    """`1` is one and `1.0` is all. Left to pydantic, both texts would become the integer."""
-    try:
-        return (int(value) if value.isdigit() else float(value)) if isinstance(value, str) else value
-    except ValueError:
-        return value
-
-
-AS_SPELLED = BeforeValidator(_as_spelled)
-Count = Annotated[int, Field(ge=1, le=HUGE)]
-Share = Annotated[float, Field(gt=0, le=1)]
-
-
-def amount(wanted: int | float, available: int) -> int:
-    """A count as it is, or a share of what is available."""
-    return wanted if isinstance(wanted, int) else max(1, int(wanted * available))
 
 
 class AnyTree(Learner):

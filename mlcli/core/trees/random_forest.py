@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from mlcli.core import parallel
+from mlcli.core.amounts import AS_SPELLED, Count, Share, amount
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Search
@@ -15,7 +16,7 @@ from mlcli.core.trees.columns import fit_columns
 from mlcli.core.trees.fitted import ForestFit, as_prediction
 from mlcli.core.trees.forest import Forest
 from mlcli.core.trees.grower import Grown, bin_columns, grow
-from mlcli.core.trees.parameters import AS_SPELLED, BinaryTree, Count, Share, amount
+from mlcli.core.trees.parameters import BinaryTree
 from mlcli.feedback import progress
 
 # Votes for the class shares, beside the trees' own: a unanimous forest of 100 is not certain, only 99.5% sure.
@@ -114,7 +115,7 @@ def _join(trees: list[Forest], share: float) -> Forest:
     plain = ("feature", "threshold", "gap_right", "value", "cover")
     parts = {name: np.concatenate([getattr(tree, name) for tree in trees]) for name in plain}
     parts["value"] *= np.float32(share)
-    if getattr(trees[0], "slot", None) is not None:
+    if trees[0].slot is not None:
         starts = np.cumsum([0, *(len(tree.value) for tree in trees[:-1])], dtype=np.int32)
         parts["slot"] = np.concatenate([tree.slot + start for tree, start in zip(trees, starts)])
     return Forest(roots=roots, left=np.concatenate([tree.left + root for tree, root in zip(trees, roots)]), **parts)

@@ -50,8 +50,8 @@ class Cut(NamedTuple):
 
 
 @kernel
-def best_cut(column: Array, bin_count: int, node: Node, scratch: Scratch) -> Cut:
-    """Try every cut between occupied bins, with gaps on either side."""
+def fill(column: Array, bin_count: int, node: Node, scratch: Scratch) -> int:
+    """Add the node's rows to the histogram, list the occupied bins in order in `scratch.bins`, and count them."""
     histogram = scratch.histogram
     for i in range(len(node.rows)):
         code = column[node.rows[i]]
@@ -60,10 +60,23 @@ def best_cut(column: Array, bin_count: int, node: Node, scratch: Scratch) -> Cut
         if node.min_leaf > 1:
             histogram[code, COUNT] += 1.0
     if len(node.rows) > bin_count:
-        occupied = scratch.bins[: _scan_bins(histogram, bin_count, scratch.bins)]
-    else:
-        occupied = scratch.bins[: _sort_bins(column, node.rows, scratch)]
+        return _scan_bins(histogram, bin_count, scratch.bins)
+    return _sort_bins(column, node.rows, scratch)
 
+
+@kernel
+def clear(occupied: Array, node: Node, scratch: Scratch) -> None:
+    histogram = scratch.histogram
+    for code in occupied:
+        histogram[code, WEIGHT] = histogram[code, COUNT] = histogram[code, SUMS] = 0.0
+        for label in range(1, len(node.totals)):
+            histogram[code, SUMS + label] = 0.0
+
+
+@kernel
+def best_cut(column: Array, bin_count: int, node: Node, scratch: Scratch) -> Cut:
+    """Try every cut between occupied bins, with gaps on either side."""
+    occupied = scratch.bins[: fill(column, bin_count, node, scratch)]
     best = Cut(CONSTANT, 0, 0, -1)
     has_gaps = occupied[0] == GAP
     for gap_right in range(min(1 + has_gaps, len(occupied) - 1)):
@@ -71,11 +84,7 @@ def best_cut(column: Array, bin_count: int, node: Node, scratch: Scratch) -> Cut
         if gain > best.gain:
             below, above = np.int64(occupied[gap_right + place]), np.int64(occupied[gap_right + place + 1])
             best = Cut(gain, below, above, gap_right if has_gaps else -1)
-
-    for code in occupied:
-        histogram[code, WEIGHT] = histogram[code, COUNT] = histogram[code, SUMS] = 0.0
-        for label in range(1, len(node.totals)):
-            histogram[code, SUMS + label] = 0.0
+    clear(occupied, node, scratch)
     return best
 
 
@@ -117,15 +126,18 @@ def class_impurity(sums: Array, weight: float, entropy: bool) -> float:
 
 
 @kernel
+def weighted_log(weight: float) -> float:
+    return weight * np.log2(weight) if weight > 0 else 0.0
+
+
+@kernel
 def _term(weight: float, entropy: bool) -> float:
-    if entropy:
-        return weight * np.log2(weight) if weight > 0 else 0.0
-    return weight * weight
+    return weighted_log(weight) if entropy else weight * weight
 
 
 @kernel
 def _impurity(terms: float, weight: float, entropy: bool) -> float:
-    return _term(weight, True) - terms if entropy else weight - terms / weight
+    return weighted_log(weight) - terms if entropy else weight - terms / weight
 
 
 @kernel

@@ -1,0 +1,99 @@
+"""Fit on balanced classes, then bring the probabilities back to the real class shares."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mlcli.core import splits
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.learner import Fitted, Learner, Needs
+from mlcli.core.matrix import Layout, Matrix, Target
+from mlcli.core.wrappers.members import fit_members
+from mlcli.document import Block, Text
+
+MOST_FOR_FOLDS = 20_000  # beyond which one held-out fifth is evidence enough
+FEWEST_HELD_OUT = 3  # rows of each class, below which Bayes' rule is the safer guide
+# Shares of even odds to mix in. No factor moves a probability of 0 or 1, and trees and neighbours give those.
+BLURS = (1e-9, 0.003, 0.02, 0.06, 0.15, 0.3, 0.6)
+
+
+@dataclass(frozen=True)
+class BalancedFit(Fitted):
+    inner: Fitted
+    factors: Array  # for each class
+    blur: float
+
+    def predict(self, matrix: Matrix) -> Array:
+        return _corrected(_blurred(self.inner.predict(matrix), self.blur), self.factors)
+
+    def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
+        note = "What follows was learned on balanced classes. Probabilities are then corrected to the real shares."
+        return [Text(note, "note"), *self.inner.learned(layout, labels)]
+
+
+class Balanced(Learner):
+    """Gives rare classes an equal say in the fit, and still predicts true probabilities."""
+
+    tasks: ClassVar[tuple[str, ...]] = ("classification",)
+
+    estimator: Learner = Field(description="The learner to fit on balanced classes.")
+    method: Literal["weights", "undersample", "oversample", "smote"] = Field(description="How classes are balanced.")
+
+    @property
+    def needs(self) -> Needs:
+        return self.estimator.needs
+
+    def fit(self, matrix: Matrix, target: Target, context: Context) -> BalancedFit:
+        """Bayes' rule gives the correction only for a learner that takes on the balanced shares in full. A deep tree
+        hardly does, so the correction is measured: on rows held out from further fits."""
+        from mlcli.core.wrappers.rebalancing import METHODS
+
+        trials = _trial_splits(target, context)
+
+        def fit_on(index: int, own: Context) -> tuple[Fitted, Array]:
+            rows = trials[index - 1].train if index else slice(None)
+            balanced = METHODS[self.method](matrix.take(rows), target.take(rows), own.take(rows))
+            return self.estimator.fit(*balanced), balanced[1].average()
+
+        (inner, fitted_shares), *others = fit_members(fit_on, 1 + len(trials), context)
+        by_bayes = target.average() / np.where(fitted_shares > 0, fitted_shares, 1)
+        if not trials:
+            return BalancedFit(inner, by_bayes, BLURS[0])
+        held = target.take(np.concatenate([split.test for split in trials]))
+        predictions = np.vstack([fit.predict(matrix.take(split.test)) for (fit, _), split in zip(others, trials)])
+        options = [(*_matching_factors(_blurred(predictions, blur), held, by_bayes), blur) for blur in BLURS]
+        _, factors, blur = min(options, key=lambda option: option[0])
+        return BalancedFit(inner, factors, blur)
+
+
+def _trial_splits(target: Target, context: Context) -> list[splits.Split]:
+    found = splits.folds(target, 3, context) if len(target) <= MOST_FOR_FOLDS else splits.holdout(target, 0.2, context)
+    counts = target.row_weights() > 0
+    found = [split for split in found if counts[split.train].any()]
+    held = sum(np.bincount(target.values[split.test], counts[split.test], target.classes) for split in found)
+    return found if np.count_nonzero(np.asarray(held) >= FEWEST_HELD_OUT) >= 2 else []
+
+
+def _blurred(probabilities: Array, blur: float) -> Array:
+    return (1 - blur) * probabilities + blur / probabilities.shape[1]
+
+
+def _corrected(probabilities: Array, factors: Array) -> Array:
+    return probabilities * factors / (probabilities @ factors)[:, None]
+
+
+def _matching_factors(probabilities: Array, held: Target, start: Array) -> tuple[float, Array]:
+    """The log-loss under the factors that make each class's mean probability its share, and those factors."""
+    weights, shares, factors = held.row_weights() / held.row_weights().sum(), held.average(), start.copy()
+    free = (np.bincount(held.values, weights > 0, held.classes) >= FEWEST_HELD_OUT) & (start > 0)
+    for _ in range(500):  # iterative proportional fitting
+        predicted = factors * ((weights / (probabilities @ factors)) @ probabilities)
+        steps = shares[free] / predicted[free] * (predicted[free].sum() / shares[free].sum())
+        factors[free] *= steps
+        if np.abs(steps - 1).max(initial=0) < 1e-4:
+            break
+    truths = _corrected(probabilities, factors)[np.arange(len(held)), held.values]
+    return -float(weights @ np.log(np.maximum(truths, 1e-300))), factors
