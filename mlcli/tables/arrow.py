@@ -10,11 +10,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import _compute as compute
+from pyarrow import _compute
 
 from mlcli.core.arrays import Array
 from mlcli.tables.names import PADDING
 
+compute = _compute  # `call_function`, and the option classes that `pyarrow.compute` also exports
 Cells: TypeAlias = Any  # a pyarrow array of text, numbers or timestamps, with null for a blank cell
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second, by the unit of a timestamp
 
@@ -24,7 +25,7 @@ def call(function: str, *arguments: Any, options: Any = None) -> Any:
 
 
 def cast(cells: Cells, to: Any) -> Cells:
-    return cells if cells.type == to else call("cast", cells, options=compute.CastOptions.unsafe(to))
+    return cells if cells.type == to else call("cast", cells, options=_casting(to))
 
 
 def is_text(cells: Cells) -> bool:
@@ -144,6 +145,11 @@ def as_text(cells: Cells) -> Cells:
 
 
 _TRIM = compute.TrimOptions(PADDING)
+
+
+@cache
+def _casting(to: Any) -> Any:
+    return compute.CastOptions.unsafe(to)
 
 
 @lru_cache(256)

@@ -36,6 +36,7 @@ class Source(NamedTuple):
     unnamed: frozenset[str] = frozenset()  # the names that stand in for blank ones
     separator: str = ""
     unit: str = "row"  # what `Block.lines` counts
+    pieces_expected: float = 1  # a guess, by which to reserve memory
     headless: str = ""  # why the first row was taken for data, though no option said so
 
 
@@ -79,7 +80,7 @@ def each_block(source: Source, function: Callable[[Block], Outcome]) -> Iterator
                 found[oddity.code] = first._replace(rows=first.rows + oddity.rows)
             yield done[1]
         batch.clear()
-        batch = sorted(parallel.each(work, range(min(4 * parallel.threads(), 16))), key=lambda pair: pair[0])
+        batch = sorted(parallel.each(work, range(min(3 * parallel.threads(), 16))), key=lambda pair: pair[0])
 
 
 def _report(source: Source, found: dict[str, Oddity]) -> None:

@@ -3,8 +3,10 @@
 import codecs
 import re
 from collections.abc import Callable
+from itertools import islice
 
 from mlcli.errors import MlcliError
+from mlcli.feedback import notify
 
 # Left to choose among all that it knows, chardet misreads short Western files.
 _ENCODINGS = (
@@ -20,7 +22,8 @@ _ENCODINGS = (
     "cp932",
     "cp949",
 )
-_SAMPLE_BYTES = 8192
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_SAMPLE_BYTES, _SAMPLE_LINES = 8192, 200
 
 
 class Undecodable(Exception):
@@ -59,29 +62,27 @@ class Utf8Reader:
         import chardet
 
         sample = _telling_sample(content, first)
-        encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+        encoding = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=4 * _SAMPLE_BYTES)["encoding"]
         if encoding is None:
             raise MlcliError(
                 f"{self.name} is not a table: give a CSV, Parquet or xlsx file. If it is text, name its --encoding."
             )
+        if not encoding.lower().startswith(("utf", "ascii")):  # a few words can be too few to tell code pages apart
+            notify("encoding", f"Read {self.name} as {encoding} text. If its letters look wrong, give --encoding.")
         return "utf-8" if encoding == "ascii" else encoding
 
 
 def _telling_sample(content: bytes, first: bool) -> bytes:
-    """The distinct cells with non-ASCII bytes. Digits and repeats would only blur the statistics."""
+    """The part of the text that chardet judges best."""
     head = content[:_SAMPLE_BYTES]
-    if first and (
-        head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or 20 * head.count(0) > len(head)
-    ):
+    if first and (head.startswith(_MARKS) or 20 * head.count(0) > len(head)):
         return head
-    cells: dict[bytes, None] = {}
-    size = 0
-    for line in content.splitlines():
-        if size < _SAMPLE_BYTES and not line.isascii():
-            fresh = {cell: None for cell in re.split(rb'[,;\t"]', line) if not cell.isascii() and cell not in cells}
-            cells |= fresh
-            size += sum(map(len, fresh))
-    return b" ".join(cells) + b"\n"
+    whole_lines = content.splitlines(keepends=True)
+    lines = list(islice((line for line in whole_lines if not line.isascii()), _SAMPLE_LINES))
+    cells = b"\n".join({cell: None for line in lines for cell in re.split(rb'[,;\t"\r\n]', line) if not cell.isascii()})
+    # Words of other scripts show best alone and once each, and accented letters among the words around them.
+    dense = 3 * len(re.findall(rb"[\x80-\xff]", cells[:_SAMPLE_BYTES])) > len(cells[:_SAMPLE_BYTES])
+    return cells if dense else b"".join([*(line[:100] for line in whole_lines[:20] if line.isascii()), *lines])
 
 
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:

@@ -61,7 +61,7 @@ class _Text:
 
 
 def delimited_source(
-    name: str, read: Callable[[int], bytes], options: FileOptions, expected: Collection[str]
+    name: str, read: Callable[[int], bytes], file_size: int, options: FileOptions, expected: Collection[str]
 ) -> Source:
     text = _Text(name, Utf8Reader(name, read, options.encoding))
     text.fill_head()
@@ -77,7 +77,8 @@ def delimited_source(
     text.skip_to(header.data_line)
     parser = Parser(name, separator, header, max(len(header.names), min(len(row.cells) for row in rows[-3:])))
     size = min(max(PIECE_BYTES, _BYTES_A_COLUMN * len(header.names)), MAX_ROW_BYTES)
-    return Source(name, header.names, _pieces(text, parser, size), header.unnamed, separator, "line", header.headless)
+    pieces = _pieces(text, parser, size)
+    return Source(name, header.names, pieces, header.unnamed, separator, "line", file_size / size, header.headless)
 
 
 def _given(separator: str) -> str:

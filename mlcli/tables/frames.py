@@ -42,7 +42,8 @@ def frame_source(frame: Any) -> Source:
         raise MlcliError(f"A table is a path or a pandas DataFrame, not a {type(frame).__name__}.")
     name = "the DataFrame"
     names, unnamed = _names(name, frame.columns.tolist())
-    arrays = [series.array for _, series in frame.items()]
+    # Building a Series for each column would take longer than all the rest of reading one row.
+    arrays = list(frame._iter_column_arrays())  # type: ignore[operator]
     rows, step = len(frame), _block_rows(len(names))
 
     def block(start: int) -> Block:
@@ -51,19 +52,24 @@ def frame_source(frame: Any) -> Source:
         )
         return Block(columns, np.arange(start, min(start + step, rows)) + 1)
 
-    return Source(name, names, (partial(block, start) for start in range(0, max(rows, 1), step)), unnamed)
+    return Source(
+        name,
+        names,
+        (partial(block, start) for start in range(0, max(rows, 1), step)),
+        unnamed,
+        pieces_expected=rows / step,
+    )
 
 
 def _from_pandas(array: Any) -> Cells:
-    if (hasattr(array, "__arrow_array__") and array.dtype.kind != "O") or str(array.dtype) in ("str", "string"):
-        return _plainly_typed(pa.array(array))
-    if array.dtype.kind in "fiu":
-        values = np.asarray(array)
-        return _plainly_typed(arrow.from_numpy(values, np.isnan(values) if values.dtype.kind == "f" else None))
+    if isinstance(array, np.ndarray) and array.dtype.kind in "fiu" and array.dtype.isnative:
+        return _plainly_typed(arrow.from_numpy(array, np.isnan(array) if array.dtype.kind == "f" else None))
     try:
         return _plainly_typed(pa.array(array, from_pandas=True))
-    except (pa.ArrowException, OverflowError, UnicodeError):  # cells of mixed types
-        return arrow.blanked(arrow.from_texts([str(cell) for cell in array]), np.asarray(array.isna()))
+    except (pa.ArrowException, OverflowError, UnicodeError, TypeError):  # cells of mixed types
+        from pandas import isna
+
+        return arrow.blanked(arrow.from_texts([str(cell) for cell in array]), np.asarray(isna(array)))
 
 
 def parquet_source(name: str, file: Any) -> Source:
@@ -75,7 +81,8 @@ def parquet_source(name: str, file: Any) -> Source:
         raise _damaged(name, error) from error
     stored = [column for column in reader.schema_arrow.names if not column.startswith("__index_level_")]
     names, unnamed = _names(name, stored)
-    return Source(name, names, _parquet_pieces(name, reader, len(names)), unnamed)
+    expected = min(reader.metadata.num_rows / _block_rows(len(names)), 1000)
+    return Source(name, names, _parquet_pieces(name, reader, len(names)), unnamed, pieces_expected=expected)
 
 
 def _parquet_pieces(name: str, reader: Any, width: int) -> Iterator[Callable[[], Block]]:
@@ -118,6 +125,8 @@ def _plainly_typed(cells: Any) -> Cells:
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
     kind, types = cells.type, pa.types
+    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind) or types.is_null(kind):
+        return arrow.cast(cells, pa.string())
     if types.is_dictionary(kind):
         return _plainly_typed(arrow.call("take", cells.dictionary, cells.indices))
     if types.is_integer(kind) or types.is_float64(kind) or types.is_float32(kind):
@@ -132,6 +141,4 @@ def _plainly_typed(cells: Any) -> Cells:
         return arrow.cast(cells, pa.float64())
     if types.is_boolean(kind):
         return arrow.call("if_else", cells, arrow.constant("True"), arrow.constant("False"))
-    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind) or types.is_null(kind):
-        return arrow.cast(cells, pa.string())
     return arrow.blanked(arrow.from_texts([str(cell) for cell in cells.to_pylist()]), arrow.nulls(cells))

@@ -21,7 +21,14 @@ class Amounts:
         self.evidence = Evidence()
         self.coded = 0
         self.dashes: list[Array] = []
-        self._buffer = bytearray()  # grows in place, where joining the blocks at the end would double the memory
+        # Blocks are copied in as they come, because joining them at the end would double the memory.
+        self._buffer, self._rows = np.empty(0), 0
+
+    def reserve(self, rows: int) -> None:
+        """Room that stays unused costs nothing."""
+        larger = np.empty(rows)
+        larger[: self._rows] = self.values
+        self._buffer = larger
 
     def add(self, parsed: Parsed, cells: Cells, lines: Array) -> None:
         self.evidence.add(parsed, cells, lines)
@@ -29,13 +36,17 @@ class Amounts:
         if len(parsed.unsure):
             self.evidence.used.add(spelling)
         if len(parsed.dashes):
-            self.dashes.append(parsed.dashes + len(self._buffer) // 8)
+            self.dashes.append(parsed.dashes + self._rows)
         self.coded += parsed.coded
-        self._buffer += np.ascontiguousarray(parsed.under(spelling)).data
+        end = self._rows + len(lines)
+        if end > len(self._buffer):
+            self.reserve(max(end, 4 * self._rows))
+        self._buffer[self._rows : end] = parsed.under(spelling)
+        self._rows = end
 
-    @cached_property
+    @property
     def values(self) -> Array:
-        return np.frombuffer(self._buffer, np.float64)
+        return self._buffer[: self._rows]
 
     @cached_property
     def known(self) -> int:

@@ -133,28 +133,37 @@ def _holding(rows: Sequence[Row], expected: Collection[str]) -> int | None:
 def _header_position(rows: Sequence[Row], headless: bool) -> int:
     width = sorted(row.extent for row in rows)[len(rows) // 2]
     usual = sorted(row.filled for row in rows)[len(rows) // 2]
-    # A title fills few cells. So does the header of a table with one column and a blank-named index.
+    # A title fills few cells. So does the header of one column beside a blank-named index.
     wide = [at for at, row in enumerate(rows[:_TITLE_ROWS]) if 2 * row.filled > usual or row.extent == width == 2]
     if headless or not wide:
         return wide[0] if wide else 0
-    best, typed = wide[0], _typed_columns(rows[wide[0] + 1 :][-20:])
+    best, typed = wide[0], _typed_columns(rows[wide[0] + 1 :])
     if width == 1 and rows[best].cells[0].startswith("```") and len(rows) > 1:
         return best + 1
     for at in wide[1:]:
-        row, rival = rows[at], rows[best]
-        gain = (
-            len(set(row.cells) - {""})
-            - len(set(rival.cells) - {""})
-            - (not rival.cells[0] and rival.filled + 1 == width)
-        )
-        after_blank = row.line > rows[at - 1].next_line
-        promising = (gain > 0 and (typed or after_blank)) or (gain == 0 and after_blank and not _is_names(rival, typed))
-        if promising and row.extent >= width and _is_names(row, typed) and not _is_units(row, typed):
-            if typed or rival.extent < width:
-                best = at
-        elif _is_names(rival, typed) and rival.extent >= width and _is_data(row, typed):
+        row, first = rows[at], rows[best]
+        if first.extent >= width and _is_names(first, typed) and _is_data(row, typed):
             break
+        if row.extent >= width and _outranks(row, first, typed, after_blank=row.line > rows[at - 1].next_line):
+            best = at
     return best
+
+
+def _outranks(row: Row, above: Row, typed: dict[int, str], after_blank: bool) -> bool:
+    """Whether `row` is the header, and the wide row above it holds export details or names of groups of columns."""
+    has_index = not above.cells[0] and above.filled + 1 == row.extent
+    gain = len(set(row.cells) - {""}) - len(set(above.cells) - {""}) - has_index
+    if gain < 0 or not _is_names(row, typed):
+        return False
+    if not typed:  # among words, names cannot be told from data
+        return after_blank and above.extent < row.extent
+    return not _is_units(row, typed) and (
+        gain > 0 or _is_remark(above) or (after_blank and not _is_names(above, typed))
+    )
+
+
+def _is_remark(row: Row) -> bool:
+    return row.cells[0].endswith(":") or row.cells[0].startswith("# ")
 
 
 def _typed_columns(body: Sequence[Row]) -> dict[int, str]:
@@ -170,8 +179,7 @@ def _typed_columns(body: Sequence[Row]) -> dict[int, str]:
 
 
 def _is_names(row: Row, typed: dict[int, str]) -> bool:
-    words = all(kind_of(row.cell(column)) == "word" for column in typed if column or row.cell(0))
-    return words and not row.cells[0].endswith(":") and not row.cells[0].startswith("# ")
+    return not _is_remark(row) and all(kind_of(row.cell(column)) == "word" for column in typed if column or row.cell(0))
 
 
 def _is_data(row: Row, typed: dict[int, str]) -> bool:

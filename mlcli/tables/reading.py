@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 
 from mlcli.core.arrays import Array
 from mlcli.errors import MlcliError
@@ -73,7 +74,9 @@ def read_table(
         _fetch_text(start, finisher.misread(wanted))
     if keep == "ids":
         cells = {d.name: arrow.as_text(d.words.cells()) for d in wanted if d.words and (d.type == "id" or d.is_target)}
-    return Table(table.name, finisher.columns(wanted), lines, cells)
+    typed = finisher.columns(wanted)
+    pa.default_memory_pool().release_unused()
+    return Table(table.name, typed, lines, cells)
 
 
 class _Choice:
@@ -138,6 +141,8 @@ def _gather(
     first = next(table.pieces)()
     for draft in drafts:
         draft.start(first.columns[draft.position], starting(draft))
+        if draft.amounts and table.pieces_expected > 1:
+            draft.amounts.reserve(min(int(1.2 * table.pieces_expected * len(first.lines)), MAX_CELLS // len(drafts)))
     positions = {name: position for position, name in enumerate(table.names)}
     texts: dict[str, list[Cells]] = {name: [] for name in kept}
 

@@ -67,7 +67,7 @@ def _source(
         raise MlcliError(f"{name} is compressed in a format other than gzip. Unpack it first, or pipe it in.")
     from mlcli.tables.delimited import delimited_source
 
-    return delimited_source(name, _unpacking(raw) if head.startswith(_GZIP) else raw.read, options, expected)
+    return delimited_source(name, _unpacking(raw) if head.startswith(_GZIP) else raw.read, raw.size, options, expected)
 
 
 class _Bytes:

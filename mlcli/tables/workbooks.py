@@ -59,20 +59,20 @@ def _check_size(name: str, file: Any) -> None:
 
 
 def _chosen_sheet(name: str, workbook: CalamineWorkbook, wanted: str | None) -> Any:
-    names = workbook.sheet_names
+    names, load = workbook.sheet_names, partial(workbook.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
         numbered = {str(number): sheet for number, sheet in enumerate(names, 1)}
         if not (found := match_names([wanted], names).get(wanted) or numbered.get(wanted)):
             raise MlcliError(
                 f'{name} has no sheet "{wanted}". Give --sheet one of {quoted(names, 12)}, or its number from 1.'
             )
-        return workbook.get_sheet_by_name(found)
+        return load(found)
     shown = [
         s.name
         for s in workbook.sheets_metadata
         if s.typ == SheetTypeEnum.WorkSheet and s.visible == SheetVisibleEnum.Visible
     ]
-    for sheet in map(workbook.get_sheet_by_name, shown):
+    for sheet in map(load, shown):
         if sheet.height > 1 or sheet.name == shown[-1]:
             if others := [other for other in shown if other != sheet.name]:
                 notify("sheet", f'Read sheet "{sheet.name}" of {name}, not {quoted(others)}. --sheet picks another.')

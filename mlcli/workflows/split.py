@@ -112,7 +112,7 @@ def _times(table: Table, column: Column) -> Array:
         )
     if len(blank := table.lines[column.gaps()]):
         raise MlcliError(
-            f'"{column.name}" has no time in {counted(len(blank), "row")} of {table.name}, the first at line {blank[0]}. '
+            f'"{column.name}" has no time in {counted(len(blank), "row")} of {table.name}, first at line {blank[0]}. '
             "--time cannot tell past from future there: fill or remove those rows."
         )
     return column.values

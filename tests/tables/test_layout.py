@@ -1,0 +1,215 @@
+"""Encodings, separators, quotes, and rows that are not data."""
+
+import gzip
+
+import pytest
+
+from mlcli.errors import MlcliError
+from mlcli.tables import delimited, limits
+
+CLEAN = "city,size,price\nOslo,3,1.5\nRome,4,2.25\nOslo,7,10\n"
+EXPECTED = {"city": ["Oslo", "Rome", "Oslo"], "size": [3, 4, 7], "price": [1.5, 2.25, 10]}
+HEADER, BODY = CLEAN.split("\n", 1)
+
+SAME = {
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "doubled cr": CLEAN.replace("\n", "\r\r\n"),
+    "no last line end": CLEAN[:-1],
+    "bom": "\ufeff" + CLEAN,
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 without bom": CLEAN.encode("utf-16-le"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "titles": "Sales, by city\n\n" + CLEAN.replace(",", ";"),
+    "padded title": "Sales,,\n,,\n" + CLEAN,
+    "metadata": "Exported,2024-01-31\nBy,finance\n\n" + CLEAN,
+    "comments": "# one, two, three\n" + CLEAN,
+    "group names": "Place,Sale,Sale\n" + CLEAN,
+    "units": f"{HEADER}\n,m2,EUR\n{BODY}",
+    "bracketed units": f"{HEADER}\n[-],[rooms],[each]\n{BODY}",
+    "totals": CLEAN + "Total,14,13.75\n\n",
+    "totals and a note": CLEAN + "Grand total:,14,\n\nSource: the shop\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "empty rows": "\n\n" + CLEAN.replace("Rome", "\n,,\n  \n , ,\nRome"),
+    "separator ends every line": CLEAN.replace("\n", ",\n"),
+    "separator ends rows": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "separator ends header": HEADER + ",\n" + BODY,
+    "separators end one row": CLEAN.replace("2.25", "2.25,, ,"),
+    "empty column": CLEAN.replace(",", ",,", 1).replace("o,", "o,,").replace("me,", "me,,"),
+    "padding": CLEAN.replace(",", " , "),
+    "space before quotes": '"city", "size", "price"\n"Oslo", "3", "1,5"\n"Rome", 4, "2,25"\nOslo, 7, 10\n',
+    "two files joined": CLEAN.replace("Rome", HEADER + "\nRome"),
+}
+
+
+@pytest.mark.parametrize("spelling", SAME)
+def test_spellings_of_one_table(read, spelling):
+    assert read.values(read(SAME[spelling])) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("spelling", "code", "place"),
+    [("titles", "title_rows", "line 3"), ("units", "units_row", "line 2"), ("totals", "totals_row", "line 5")],
+)
+def test_rows_left_out_are_named(read, spelling, code, place):
+    read(SAME[spelling])
+    assert place in read.notices[code]
+
+
+def test_a_clean_table_has_no_notices(read):
+    read(CLEAN)
+    assert read.notices == {}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", ["Zürich", "Besançon"]),
+        ("cp1252", ["Málaga", "Oslo"]),
+        ("cp1252", ["5 €", "it’s"]),
+        ("cp1251", ["Москва", "Казань"]),
+        ("gbk", ["北京", "上海"]),
+        ("cp932", ["東京", "さいたま"]),
+        ("cp949", ["서울", "부산"]),
+        ("utf-8", ["Łódź", "😀"]),
+    ],
+)
+def test_encodings(read, encoding, words):
+    table = read(("city,n\n" + "".join(f"{word},{n}\n" for n, word in enumerate(words * 3))).encode(encoding))
+    assert read.values(table)["city"] == words * 3
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_late_letter_and_late_decimal(read, encoding):
+    table = read(("city,n\n" + "Oslo,1\n" * 400_000 + "Zürich,2.5\n").encode(encoding))
+    assert table["city"].labels == ("Oslo", "Zürich")
+    assert (table["n"].values[-1], table.lines[-1]) == (2.5, 400_002)
+
+
+def test_quotes_and_lines(read, small_pieces):
+    rows = '"two\nlines",1\n\n5" nail,2\n"say ""hi"", ok",3\n'
+    table = read("text,n\n" + rows * 200)
+    assert read.values(table)["text"] == ["two\nlines", '5" nail', 'say "hi", ok'] * 200
+    assert table.lines.tolist() == [start + step for start in range(2, 1002, 5) for step in (0, 3, 4)]
+    assert "200 blank rows" in read.notices["blank_rows"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b\n1,2\n3,4,5\n6,7\n", "line 3: the row has 3 cells"),
+        ("a,b\n1,2,3\n4,5,6\n", "line 2: the row has 3 cells"),
+        ("a,b,\n1,2,\n3,4,5\n6,7,\n", "line 3"),
+        ("a,b\n" + "1,2\n" * 900 + "3,4,5\n" + "1,2\n" * 300 + "3,4,5\n", "line 902:"),
+        ('a,b\n1,2\n3,"x\n4,5\n', "line 3: the quote"),
+        ('a,b\n1,"x\n2,y\n3,"z"\n', "line 2: the quote"),
+        ('"a,b\n1,2\n', "line 1: the quote"),
+        ("a,b\n" + "1,2\n" * 900 + '3,"x\n' + "1,2\n" * 900, "line 902: the quote"),
+        ("", "is empty"),
+        ("\n \n", "is empty"),
+        ("a,b\n", "header and no rows"),
+        ("1,5.5,x\n2,3.1,y\n3,7.0,x\n", "--no-header"),
+        ('[{"a": 1}]', "JSON"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "not a table"),
+        (gzip.compress(CLEAN.encode())[:-12], "cut-short gzip"),
+        (b"PAR1 and no more", "Parquet"),
+        (b"PK\x03\x04 and no more", "not a workbook"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_refusals(read, small_pieces, content, message):
+    with pytest.raises(MlcliError, match=message):
+        read(content)
+
+
+def test_wrong_encoding_names_the_line(read):
+    with pytest.raises(MlcliError, match=r"line 3: byte 0xfc.*--encoding"):
+        read("a\nb\nZürich\n".encode("cp1252"), encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"encoding": "hex"}, "--encoding"),
+        ({"sep": "::"}, "--sep"),
+        ({"header_row": 9}, "--header-row"),
+        ({"date_format": "DD/MM"}, "--date-format"),
+        ({"target": "prise"}, 'Did you mean "price"'),
+    ],
+)
+def test_bad_options(read, options, message):
+    with pytest.raises(MlcliError, match=message):
+        read(CLEAN, **options)
+
+
+def test_header_options(read):
+    assert read.values(read(BODY, no_header=True))["column_2"] == [3, 4, 7]
+    assert read.values(read('a "title\nx,y,z\n' + CLEAN, header_row=3)) == EXPECTED
+    assert read.values(read(CLEAN.replace(",", " "), sep="space")) == EXPECTED
+    assert len(read(BODY, strict=False)) == 3
+    assert "--no-header" in read.notices["ambiguous"]
+
+
+@pytest.mark.parametrize("names", ["0,1,2", "land,2019,2020", "land,people,2020"])
+def test_numbers_can_be_names(read, names):
+    assert list(read(names + "\n5,17.5,30\n8,11,52\n").columns) == names.split(",")
+
+
+def test_duplicate_and_blank_names(read):
+    table = read(",a,a,a_2,,A\n0,1,2,3,4,5\n1,5,6,7,8,9\n")
+    assert list(table.columns) == ["column_1", "a", "a_3", "a_2", "column_5", "A"]
+    assert table["column_1"].type == "id"
+    assert (table["A"].values[0], table[" A_2"].values[0]) == (5, 3)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("x\n1\n\n2\n\n", [1, None, 2]),
+        ('x\n1\n""\n', [1, None]),
+        ("x\n\n1\n", [None, 1]),
+        ("x\n1,5\n2,25\n", [1.5, 2.25]),
+        ("x\nred\nred, dark\nred\n", ["red", "red, dark", "red"]),
+    ],
+)
+def test_one_column(read, content, expected):
+    assert read.values(read(content)) == {"x": expected}
+
+
+def test_cells_that_hold_other_separators(read):
+    assert read.values(read("tags,n\na|b;c,1\na|b;c,2\na|b;c,3\n"))["n"] == [1, 2, 3]
+
+
+def test_rows_that_only_look_special_stay(read):
+    assert len(read("kind,n\nTotal,1\npart,2\nTotal,3\n")) == 3
+    assert read.values(read("kind,n\nbolt,error\nnut,2\nnut,3\nbolt,5\n"))["n"] == [None, 2, 3, 5]
+    assert len(read("a,b\nred,x\n\nblue,y\nred,y\n")) == 3
+
+
+def test_short_rows_are_padded_and_named(read):
+    assert read.values(read("a,b,c\n1,2,3\n4,5\n6,7,8\n"))["c"] == [3, None, 8]
+    assert "line 3" in read.notices["short_rows"]
+
+
+def test_ten_thousand_columns(read):
+    names = [f"c{n}" for n in range(10_000)]
+    table = read("\n".join([",".join(names), ",".join(["1.5"] * 10_000), ",".join(["7"] * 10_000)]))
+    assert list(table.columns) == names
+    assert table["c9999"].values.tolist() == [1.5, 7]
+
+
+def test_limits(read, small_pieces, monkeypatch):
+    with pytest.raises(MlcliError, match="100,000 columns"):
+        read("a," * 100_001 + "\n1")
+    monkeypatch.setattr(limits, "FREE_EXPANSION_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_EXPANSION", 20)
+    with pytest.raises(MlcliError, match="unpacks to over"):
+        read(gzip.compress(b"a,b\n" + b"1,2\n" * 100_000))
+    monkeypatch.setattr(delimited, "MAX_ROW_BYTES", 5000)
+    for start, line in (("", 1), ("a,b\n1,2\n", 3), ("a,b\n" + "1,2\n" * 500, 502)):
+        with pytest.raises(MlcliError, match=f"line {line}: the row is over"):
+            read(start + "x" * 50_000 + "\n")

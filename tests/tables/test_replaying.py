@@ -1,0 +1,116 @@
+"""New rows read by what training decided."""
+
+import pytest
+
+from mlcli.errors import MlcliError
+from mlcli.settings.groups import FileOptions
+from mlcli.tables.replaying import stream_table
+from mlcli.tables.table import ColumnSpec
+
+NUMBER, COLOUR = ColumnSpec("x", "number", spelling="."), ColumnSpec("colour", "category", ("blue", "red"))
+
+
+def test_names_and_levels_match_however_they_are_typed(read):
+    table = read.replay("extra; Colour ;X\n1;RED;1,5\n2; blue;\n3;green;oops\n", [NUMBER, COLOUR])
+    assert read.values(table) == {"x": [1.5, None, None], "colour": ["red", "blue", "unseen"]}
+    assert '("green"), the first at line 4' in read.notices["unseen_levels"]
+    assert '"oops" at line 4' in read.notices["unreadable"]
+
+
+def test_names_that_training_told_apart_do_not_stand_in_for_each_other(read):
+    with pytest.raises(MlcliError, match='no column "X"'):
+        read.replay("x\n1\n", [NUMBER, ColumnSpec("X", "number")])
+
+
+@pytest.mark.parametrize(("levels", "cell"), [(("007", "08"), "7"), (("1", "2"), "1.0"), (("FALSE", "TRUE"), "no")])
+def test_levels_survive_a_spreadsheet(read, levels, cell):
+    assert read.replay(f"x\n{cell}\n", [ColumnSpec("x", "category", levels)])["x"].values.tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("training", "options", "cell", "expected"),
+    [
+        (["0,5", "2"], {}, "1,234", 1.234),
+        (["0.5", "2"], {}, "1,234", 1234),
+        (["0.5", "2"], {}, "1,25", 1.25),
+        (["1/31/2024"], {}, "03/04/2024", "2024-03-04"),
+        (["31/1/2024"], {}, "03/04/2024", "2024-04-03"),
+        (["31/1/2024"], {}, "03/14/2024", "2024-03-14"),
+        (["24|01|31"], {"date_format": "%y|%m|%d"}, "24|03|04", "2024-03-04"),
+        (["2024-01-31"], {}, "45322", "2024-01-31"),
+        (["$5", "(3)"], {}, "-", 0),
+        (["5", "3"], {}, "-", None),
+        (["5", "-200"], {"na": ["-200"]}, "-200", None),
+        (["EU", "NA"], {}, "NA", "NA"),
+        (["EU", "AS"], {}, "NA", None),
+    ],
+)
+def test_training_settles_one_row(read, training, options, cell, expected):
+    specs = read("x\n" + "".join(f'"{text}"\n' for text in training), **options).specs
+    assert read.values(read.replay(f'x\n"{cell}"\n', specs)) == {"x": [expected]}
+
+
+def test_a_row_that_training_cannot_settle_stops(read):
+    with pytest.raises(MlcliError, match="--date-format"):
+        read.replay("x\n03/04/2024\n", read("x\n2024-01-31\n").specs)
+
+
+def test_a_stream_stops_at_a_contradiction(read, small_pieces):
+    with pytest.raises(MlcliError, match=r'"0,5" at line 902.*--decimal'):
+        read.replay("x;y\n" + "1,234;a\n" * 900 + "0,5;a\n", [NUMBER])
+
+
+@pytest.mark.parametrize(
+    ("rows", "fault"),
+    [
+        (",red\n,red\n", "blank in every row"),
+        ("a,red\nb,red\n1,red\n", "not numbers"),
+        ("1,rot\n2,blau\n", "never saw"),
+    ],
+)
+def test_broken_features(read, rows, fault):
+    with pytest.raises(MlcliError, match=f"{fault}.*--lenient"):
+        read.replay("x,colour\n" + rows * 50, [NUMBER, COLOUR])
+    assert len(read.replay("x,colour\n" + rows * 50, [NUMBER, COLOUR], lenient=True)) >= 100
+    assert len(read.replay("x,colour\n" + rows * 30, [NUMBER, COLOUR])) < 100
+
+
+def test_ordinary_novelty_is_no_fault(read):
+    specs = [COLOUR, ColumnSpec("x", "number", filled=0.1), ColumnSpec("note", "text")]
+    assert len(read.replay("colour,x,note\n" + "".join(f"green,,new {n}\n" for n in range(200)), specs)) == 200
+
+
+def test_new_gaps_are_noticed(read):
+    assert read.values(read.replay("x\n1\n\n2\n", [NUMBER])) == {"x": [1, None, 2]}
+    assert "line 3" in read.notices["new_gaps"]
+
+
+def test_target_and_further_columns_across_blocks(read, small_pieces):
+    rows = [(n, ["red", "pink", "NA", "Pink", "teal"][n // 100], f"note {n % 150}", 12 - n // 100) for n in range(500)]
+    content = "x,colour,note,shop\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
+    optional = [ColumnSpec("note", "text"), ColumnSpec("absent", "number")]
+    table = read.replay(content, [NUMBER], target=COLOUR, optional=optional, infer=["Shop"])
+    values = read.values(table)
+    assert table["colour"].labels == ("blue", "red", "pink", "teal")
+    assert values["colour"][::100] == ["red", "pink", None, "pink", "teal"]
+    assert values["note"] == [row[2] for row in rows]
+    assert table["Shop"].labels == ("8", "9", "10", "11", "12")
+    assert "absent" not in values
+
+
+def test_kept_cells_are_as_typed(read):
+    read.path.write_text("ID,x,note\n00123, 1.50,a\n12345678901234567890,2,\n")
+    (table,) = stream_table(read.path, FileOptions(), [NUMBER], keep=["X"], keep_if_present=["id", "absent"])
+    kept = {name: cells.to_pylist() for name, cells in table.cells.items()}
+    assert kept == {"id": ["00123", "12345678901234567890"], "x": [" 1.50", "2"]}
+
+
+def test_a_header_alone_streams_one_empty_block(read):
+    read.path.write_text("x,colour,day,note\n")
+    specs = [NUMBER, COLOUR, ColumnSpec("day", "date"), ColumnSpec("note", "text")]
+    assert [len(table) for table in stream_table(read.path, FileOptions(), specs, keep="all")] == [0]
+
+
+def test_a_model_trained_without_a_header_takes_rows_without_one(read):
+    specs = read("1.5,a\n2,b\n", no_header=True).specs
+    assert read.values(read.replay("7,b\n8,a\n", specs)) == {"column_1": [7, 8], "column_2": ["b", "a"]}
