@@ -53,5 +53,10 @@ def beyond_chance(counts: Array, risk: float) -> Array:
     """Whether level and class are related, by a G-test that errs with a probability of about `risk` at most."""
     statistic = 2 * np.log(2) * counts.sum(axis=(-2, -1)) * information_gain(counts)
     levels, classes = (np.count_nonzero(counts.sum(axis=axis), axis=-1) for axis in (-1, -2))
-    freedom, surprise = np.maximum((levels - 1) * (classes - 1), 1), -np.log(risk)
-    return statistic > freedom + 2 * np.sqrt(freedom * surprise) + 2 * surprise  # Laurent and Massart's tail bound
+    return statistic > chi_square_bound((levels - 1) * (classes - 1), risk)
+
+
+def chi_square_bound(freedom: Array | int, risk: float) -> Array:
+    """What a chi-square variable exceeds with a probability below `risk` (Laurent and Massart's bound)."""
+    surprise = -np.log(risk)
+    return freedom + 2 * np.sqrt(freedom * surprise) + 2 * surprise

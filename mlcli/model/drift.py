@@ -117,7 +117,9 @@ class DriftWatch:
         if self.last is None:
             return
         counts = self.counts * (self.rows / self.squared_weights)  # as many rows as the weighted sample is worth
-        _forgive_novelties(counts, self.profile.counts)
+        pool_unseen_with_rare(counts, self.profile.counts)
+        counts[:, NEW] = 0  # unseen levels and new gaps have notices of their own
+        counts[self.profile.counts[:, BLANK] == 0, BLANK] = 0
         drifted = [shift for shift in shifts(self.profile, counts, self.last) if shift.far]
         if drifted:
             named = "; ".join(f'"{shift.name}" ({shift.change})' for shift in drifted[:5])
@@ -126,14 +128,14 @@ class DriftWatch:
             notify("drift", f"{self.last.name} has drifted far from training in {named}{more}. {advice}", routine=False)
 
 
-def _forgive_novelties(counts: Array, reference: Array) -> None:
-    """Unseen levels and new gaps have notices of their own. Unseen levels only stand in for training's rare ones."""
+def pool_unseen_with_rare(counts: Array, reference: Array) -> None:
+    """A column with a long tail of rare levels always meets new ones, so they fill up the tail's usual share."""
     rare_for_each_common = reference[:, OTHER] / np.maximum(reference[:, :OTHER].sum(axis=1), 1)
     room = rare_for_each_common * counts[:, :OTHER].sum(axis=1) - counts[:, OTHER]
     room[~reference[:, :OTHER].any(axis=1)] = np.inf
-    counts[:, OTHER] += np.minimum(counts[:, NEW], np.maximum(room, 0))
-    counts[:, NEW] = 0
-    counts[reference[:, BLANK] == 0, BLANK] = 0
+    moved = np.minimum(counts[:, NEW], np.maximum(room, 0))
+    counts[:, OTHER] += moved
+    counts[:, NEW] -= moved
 
 
 def _counts_upwards(column: Column, rows: Array) -> bool:

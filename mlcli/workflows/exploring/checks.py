@@ -1,5 +1,6 @@
 """What every training run checks, on a sample, before it trusts a table."""
 
+from mlcli.core.arrays import Array
 from mlcli.errors import MlcliError
 from mlcli.feedback import notify
 from mlcli.settings.groups import FileOptions
@@ -21,18 +22,19 @@ def check_training(features: Table, target: Column, *, identifiers: Table, group
             f"In {features.name}, the target {stand_in.describe(target.name)}, so {stand_in.token} looks like a "
             f"stand-in for a gap. Leave those rows out with --na {stand_in.token}, or keep them with --no-default-na."
         )
-    for finding in flattery(features, target, identifiers=identifiers, grouped=grouped):
+    answers = Answers.sampled(target, SAMPLE_ROWS)
+    if grouped:
+        findings = find_leaks(features, answers)
+    else:
+        hashes = hashes_if_repeated(list(features.columns.values()), len(features))
+        findings = flattery(features, identifiers, answers, hashes)
+    for finding in findings:
         notify(finding.code, str(finding), routine=False)
 
 
-def flattery(features: Table, target: Column, *, identifiers: Table, grouped: bool) -> list[Finding]:
-    """Leaks, and unless the rows are grouped already, duplicate rows and repeating keys."""
-    answers = Answers.sampled(target, SAMPLE_ROWS)
+def flattery(features: Table, identifiers: Table, answers: Answers, hashes: Array | None) -> list[Finding]:
+    """Leaks, duplicate rows and repeating keys. `hashes` are those of the features."""
     leaks = find_leaks(features, answers)
-    if grouped:
-        return leaks
-    columns = list(features.columns.values())
     leaking = {name for leak in leaks for name in leak.columns}
-    keys = [column for column in [*identifiers.columns.values(), *columns] if column.name not in leaking]
-    copies = flattering_copies(features, answers, hashes_if_repeated(columns, len(features)))
-    return leaks + copies + repeating_keys(keys, answers)
+    keys = [c for table in (identifiers, features) for c in table.columns.values() if c.name not in leaking]
+    return leaks + flattering_copies(features, answers, hashes) + repeating_keys(keys, answers)

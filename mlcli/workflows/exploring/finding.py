@@ -12,7 +12,7 @@ class Finding(NamedTuple):
     columns: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.message} {self.remedy}"
+        return f"{self.message} {self.remedy}".rstrip()
 
 
 def option(name: str, values: Sequence[str]) -> str:

@@ -1,0 +1,125 @@
+"""The pictures on `eda`'s page. All come from figures that the result holds, or from its small sample of rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.document import Bars, Block, HeatMap, Histogram, PairPlot, Plot, Section, Series, Violins
+from mlcli.errors import counted
+from mlcli.report.spelling import number
+from mlcli.report.views.eda_columns import by_importance, from_sample
+from mlcli.workflows.eda import Exploration
+from mlcli.workflows.exploring.relevance import named_bins
+from mlcli.workflows.exploring.summaries import Dates, Levels, Numbers, Summary
+
+MOST_DISTRIBUTIONS = 48
+MOST_MAPPED = 40
+STRETCHES = 60
+PAIRED = 4
+VIOLINS = 6
+_YEAR = 365.2425 * 86400
+
+
+def picture_sections(result: Exploration) -> list[Block]:
+    ranked = by_importance(result)
+    sections = {
+        "Distributions": _distributions(result.columns if len(ranked) <= MOST_DISTRIBUTIONS else ranked),
+        "Gaps": _gaps(result),
+        "Correlations": _heat_map(result, ranked),
+        "Pairs and classes": _against_the_target(result, ranked),
+        "Principal components": _scatter(result),
+    }
+    return [Section(title, list(blocks), page_only=True) for title, blocks in sections.items()]
+
+
+def histogram_block(summary: Summary, title: str, note: str = "") -> Histogram:
+    assert isinstance(summary.detail, Numbers)
+    edges, counts, below, above = summary.detail.histogram
+    for count, side, end in ((below, "lower", summary.detail.min), (above, "higher", summary.detail.max)):
+        note += f" Not drawn: {counted(count, side + ' value')}, to {number(end)}." if count else ""
+    return Histogram(title, edges, counts, note.strip())
+
+
+def _distributions(summaries: list[Summary]) -> Iterator[Block]:
+    for summary in summaries[:MOST_DISTRIBUTIONS]:
+        if summary.distinct < 2:
+            continue
+        if isinstance(detail := summary.detail, Numbers):
+            yield histogram_block(summary, summary.name)
+        elif isinstance(detail, Dates):
+            edges = np.array(detail.histogram.edges)
+            in_years = detail.span_days > 730
+            edges = 1970 + edges / _YEAR if in_years else (edges - edges[0]) / 86400
+            note = f"{detail.first} to {detail.last}{'' if in_years else ', in days from the start'}."
+            yield Histogram(summary.name, edges.tolist(), detail.histogram.counts, note)
+        elif isinstance(detail, Levels) and summary.type == "category":
+            labels, counts = zip(*detail.top[:8])
+            note = f"The commonest of {summary.distinct:,} levels." if summary.distinct > len(labels) else ""
+            yield Bars(summary.name, "rows", labels, counts, note=note)
+
+
+def _gaps(result: Exploration) -> Iterator[Block]:
+    gappy = sorted((summary for summary in result.columns if summary.missing), key=lambda summary: -summary.missing)
+    if not gappy:
+        return
+    sample, names = result.sample, [summary.name for summary in gappy[:MOST_MAPPED]]
+    starts = np.arange(min(STRETCHES, len(sample))) * len(sample) // min(STRETCHES, len(sample))
+    gaps = np.array([sample.columns[name].gaps() for name in names], float)
+    shares = np.add.reduceat(gaps, starts, axis=1) / np.diff(starts, append=len(sample))
+    note = "The share of blank cells in each stretch of the file, by its first line." + from_sample(
+        len(sample), result.rows
+    )
+    yield HeatMap("Where the gaps are", names, [str(line) for line in sample.lines[starts]], shares.tolist(), note=note)
+
+
+def _heat_map(result: Exploration, ranked: list[Summary]) -> Iterator[Block]:
+    matrices = result.correlations.matrices
+    if matrices is None:
+        return
+    place = {name: index for index, name in enumerate(matrices.columns)}
+    shown = sorted([place[summary.name] for summary in ranked if summary.name in place][:MOST_MAPPED])
+    names = [matrices.columns[index] for index in shown]
+    note = f"{len(shown)} of {len(place):,} number columns." if len(shown) < len(place) else ""
+    note += from_sample(result.correlations.pearson_rows, result.rows)
+    values = matrices.pearson[np.ix_(shown, shown)].tolist()
+    yield HeatMap("Pearson correlation", names, names, values, signed=True, note=note.strip())
+
+
+def _against_the_target(result: Exploration, ranked: list[Summary]) -> Iterator[Block]:
+    sample, target = result.sample, result.target
+    numbers = [s for s in ranked if isinstance(s.detail, Numbers) and s.distinct > 2 and 2 * s.missing < result.rows]
+    numbers = [summary for summary in numbers if not target or summary.name != target.name][:VIOLINS]
+    columns = [(summary.name, _drawn_values(summary, sample.columns[summary.name].values)) for summary in numbers]
+    note = from_sample(len(sample), result.rows).strip()
+    groups = named_bins(sample.columns[target.name], 6 if target.classes else 4) if target else []
+    colours = np.full(len(sample), "", object)
+    for label, rows in groups:
+        colours[rows] = label
+    if len(columns) > 1:
+        title = f"Pairs of columns, by {target.name}" if target else "Pairs of columns"
+        paired = [(name, values.tolist()) for name, values in columns[:PAIRED]]
+        yield PairPlot(title, paired, colours.tolist() if target else None, note)
+    for name, values in columns if target else ():
+        yield Violins(
+            f"{name} by {target and target.name}", [(label, values[rows].tolist()) for label, rows in groups], note
+        )
+
+
+def _drawn_values(summary: Summary, values: Array) -> Array:
+    """Far values are left out, as they are in the histogram."""
+    assert isinstance(summary.detail, Numbers)
+    edges = summary.detail.histogram.edges
+    return np.where((values >= edges[0]) & (values <= edges[-1]), values, np.nan)
+
+
+def _scatter(result: Exploration) -> Iterator[Block]:
+    scatter = result.components.scatter
+    if scatter is None:
+        return
+    series = [Series("rows", *scatter.usual.tolist(), style="points")]  # type: ignore[misc]
+    series += [Series("outliers", *scatter.odd.tolist(), style="marked")] if scatter.odd.size else []  # type: ignore[misc]
+    x_label, y_label = (f"component {k} ({share:.0%} of the variance)" for k, share in enumerate(scatter.explained, 1))
+    note = f"An outlier is far away on {result.components.used} components, so it may lie amid the others on these two."
+    note = (note if scatter.odd.size else "") + from_sample(len(result.sample), result.rows)
+    yield Plot("Rows on the first two components", x_label, y_label, series, note.strip())

@@ -1,0 +1,171 @@
+"""`mlcli eda`: what a table holds, and what is wrong with it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mlcli.core import parallel
+from mlcli.core.sampling import spread_rows
+from mlcli.errors import MlcliError
+from mlcli.feedback import collecting, notify, progress
+from mlcli.settings.commands import EdaSettings
+from mlcli.tables.names import match_names
+from mlcli.tables.reading import read_table
+from mlcli.tables.table import Table
+from mlcli.workflows.exploring import flaws
+from mlcli.workflows.exploring.answers import Answers
+from mlcli.workflows.exploring.associations import Associations, associate
+from mlcli.workflows.exploring.checks import SAMPLE_ROWS, flattery
+from mlcli.workflows.exploring.comparison import Comparison, compare_tables, differences
+from mlcli.workflows.exploring.components import Components, decompose
+from mlcli.workflows.exploring.correlations import Correlations, correlate
+from mlcli.workflows.exploring.finding import Finding
+from mlcli.workflows.exploring.measured import Measured
+from mlcli.workflows.exploring.relevance import Relevance, relate
+from mlcli.workflows.exploring.repeats import hashes_if_repeated
+from mlcli.workflows.exploring.summaries import Summary, spell_value, summarise
+from mlcli.workflows.result import Result, workflow
+
+# Gravest first: what makes a score or a number wrong, then what weakens a model, then what is merely useless.
+RANKING = (
+    *("leak", "constant-target", "stand-in", "ambiguous", "lost-columns", "changed-type", "drift", "duplicates"),
+    *("repeating-key", "extreme-value", "unreadable", "mixed-types", "conflicts", "rare-classes", "target-gaps"),
+    *("duplicate-rows", "mostly-blank", "copied-column", "blank", "constant", "identifier"),
+)
+FIRST_ROWS = 5
+PICTURED_ROWS = 1500
+
+
+@dataclass(kw_only=True)
+class Exploration(Result):
+    name: str
+    rows: int
+    findings: list[Finding]
+    columns: list[Summary]
+    first_rows: list[list[str]]
+    duplicates: int
+    duplicate_lines: list[int]  # the first few
+    correlations: Correlations
+    associations: Associations
+    components: Components
+    target: Relevance | None
+    against: Comparison | None
+    sample: Table  # rows from all over the file, for pictures
+
+    def figures(self) -> dict[str, Any]:
+        components = self.components
+        return {
+            "rows": self.rows,
+            "findings": _plain(self.findings),
+            "duplicate_rows": self.duplicates,
+            "duplicate_lines": self.duplicate_lines,
+            "rank": components.rank,
+            "first_rows": self.first_rows,
+            "columns": [_column_figures(summary) for summary in self.columns],
+            "correlations": _plain(self.correlations),
+            "associations": _plain(self.associations),
+            "row_outliers": {
+                "count": components.outliers,
+                "limit": components.limit,
+                "components": components.used,
+                "component_rows": components.rows,
+                "farthest": _plain(components.farthest),
+            },
+            **({"target": _plain(self.target)} if self.target else {}),
+            **({"against": _plain(self.against)} if self.against else {}),
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Scripts look for a leak among the notices, as they do after `train`, so the findings are there too."""
+        document = super().to_dict()
+        document["notices"][:0] = [{"code": finding.code, "message": str(finding)} for finding in self.findings]
+        return document
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return value if value and isinstance(value[0], str | int | float) else [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _column_figures(summary: Summary) -> dict[str, Any]:
+    """Every column has the fixed keys, so that a script need not ask for its type first."""
+    figures = _plain(summary)
+    detail = figures.pop("detail") or {}
+    return figures | dict.fromkeys(("mean", "std", "min", "median", "max", "skewness", "kurtosis")) | detail
+
+
+@workflow
+def eda(settings: EdaSettings) -> Exploration:
+    table, findings = _read(settings)
+    target = None if settings.target is None else table.resolve(settings.target)
+    progress("Summarising columns")
+    summaries = parallel.each(lambda column: summarise(column, table.lines), table.columns.values())
+    findings += [*flaws.odd_values(table, summaries, target), *flaws.mixed_types(table)]
+    findings += [*flaws.useless_columns(summaries, len(table), target), *flaws.copied_columns(table, summaries)]
+    progress("Relating columns")
+    relevance = None if target is None else _study_target(table, target, summaries, findings)
+    duplicates = flaws.duplicate_lines(table, hashes_if_repeated(list(table.columns.values()), len(table)))
+    if len(duplicates) and "duplicates" not in {finding.code for finding in findings}:
+        findings += flaws.needless_duplicates(table, duplicates)
+    measured = Measured.of(table, summaries)
+    against = None if settings.against is None else compare_tables(table, _read_other(settings, table))
+    findings += differences(against, target) if against else []
+    columns = table.columns.values()
+    return Exploration(
+        name=table.name,
+        rows=len(table),
+        findings=sorted(findings, key=lambda finding: RANKING.index(finding.code)),
+        columns=summaries,
+        first_rows=[[spell_value(c, c.values[row]) for c in columns] for row in range(min(len(table), FIRST_ROWS))],
+        duplicates=len(duplicates),
+        duplicate_lines=duplicates[:20].tolist(),
+        correlations=correlate(measured, len(table)),
+        associations=associate(table, measured),
+        components=decompose(measured, table.lines),
+        target=relevance,
+        against=against,
+        sample=table.take(spread_rows(len(table), PICTURED_ROWS)),
+    )
+
+
+def _read(settings: EdaSettings) -> tuple[Table, list[Finding]]:
+    """The table, and those of the reader's notices that are findings."""
+    if (
+        isinstance(settings.data, str)
+        and isinstance(settings.against, str)
+        and settings.data == settings.against == "-"
+    ):
+        raise MlcliError("Standard input can be read only once. Give a file for DATA or for --against.")
+    with collecting() as notices:
+        table = read_table(settings.data, settings, columns=settings, target=settings.target, strict=False)
+    for notice in notices:
+        if notice.code not in RANKING:
+            notify(notice.code, notice.message, routine=notice.routine)
+    return table, [Finding(notice.code, notice.message, "") for notice in notices if notice.code in RANKING]
+
+
+def _read_other(settings: EdaSettings, table: Table) -> Table:
+    types = {name: column.type for name, column in table.columns.items()}
+    other = read_table(settings.against, settings, strict=False, like=types)
+    left_out = set(match_names(settings.drop, other.columns).values())
+    if settings.features:
+        left_out |= other.columns.keys() - set(match_names(types, other.columns).values())
+    return other.select([name for name in other.columns if name not in left_out])
+
+
+def _study_target(table: Table, name: str, summaries: list[Summary], findings: list[Finding]) -> Relevance | None:
+    """Adds to `findings`."""
+    target, summary = table.columns[name], next(summary for summary in summaries if summary.name == name)
+    identifiers = table.select([s.name for s in summaries if s.type == "id"])
+    features = table.select([s.name for s in summaries if s.type != "id" and s.name != name])
+    relevance = relate(features, target) if summary.distinct else None
+    answers = Answers.sampled(target, SAMPLE_ROWS)
+    hashes = hashes_if_repeated(list(features.columns.values()), len(table))
+    findings += flattery(features, identifiers, answers, hashes)
+    findings += flaws.conflicts(features, answers, hashes)
+    findings += flaws.target_flaws(summary, relevance.classes if relevance else [], len(table))
+    return relevance

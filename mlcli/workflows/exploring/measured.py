@@ -1,0 +1,41 @@
+"""The number columns that vary, on a common scale."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.tables.table import Table
+from mlcli.workflows.exploring.summaries import Numbers, Summary
+
+MOST_COLUMNS = 10_000  # pairs grow with the square of this
+
+
+class Measured(NamedTuple):
+    names: list[str]
+    columns: list[Array]
+    medians: Array
+    spreads: Array
+
+    @classmethod
+    def of(cls, table: Table, summaries: list[Summary]) -> Self:
+        varied = {s.name: s.detail for s in summaries if isinstance(s.detail, Numbers) and s.distinct > 1}
+        medians, spreads = np.array([(d.median, d.std) for d in varied.values()]).reshape(-1, 2).T
+        whole = cls(list(varied), [table.columns[name].values for name in varied], medians, spreads)
+        return whole.some(np.arange(min(len(varied), MOST_COLUMNS)))
+
+    def some(self, indices: Array) -> Self:
+        names, columns = [self.names[j] for j in indices], [self.columns[j] for j in indices]
+        return type(self)(names, columns, self.medians[indices], self.spreads[indices])
+
+    def take(self, rows: Array) -> Self:
+        """These ascending rows."""
+        whole = not self.columns or len(rows) == len(self.columns[0])
+        return self if whole else self._replace(columns=[values[rows] for values in self.columns])
+
+    def scores(self, rows: Array | slice = slice(None)) -> Array:
+        """Columns x rows, in standard deviations from the median, which a wild value cannot move."""
+        scores = np.array([values[rows] for values in self.columns])
+        scores -= self.medians[:, None]
+        scores *= 1 / self.spreads[:, None]
+        return scores
