@@ -57,8 +57,10 @@ def rank(
 
     ranked = sorted(entries, key=standing)
     for place, entry in enumerate(ranked):
-        if (best := ranked[0].scored) is not None and entry.scored is not None:
-            gap = paired_difference(metric, entry.scored, best, groups, seed, widen) if place else Estimate(0, 0, 0)
+        # A budget may have left a candidate with fewer folds, and so without a partner for each row.
+        if (best := ranked[0].scored) is not None and entry.scored is not None and len(entry.scored) == len(best):
+            paired = None if groups is None else groups[: len(best)]
+            gap = paired_difference(metric, entry.scored, best, paired, seed, widen) if place else Estimate(0, 0, 0)
             ranked[place] = entry._replace(gap=gap)
     return Leaderboard(metric, ranked)
 

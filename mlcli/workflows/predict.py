@@ -17,7 +17,7 @@ from mlcli.model.model import Model
 from mlcli.settings.commands import PredictSettings
 from mlcli.tables.files import check_output
 from mlcli.tables.replaying import stream_table
-from mlcli.tables.table import Table
+from mlcli.tables.table import Table, resolve
 from mlcli.tables.writing import Labelled, table_writer
 from mlcli.workflows.result import Result, workflow
 
@@ -51,15 +51,17 @@ def predicted_blocks(
 ) -> Iterator[tuple[Table, Columns]]:
     """Each block of the input with its output columns. Options that do not suit the model are refused at once."""
     _check_options(model, settings)
+    predictor = _Predictor(model, settings)
+    by_default = model.identifiers if settings.keep is None else ()
+    shown_in_reasons = [spec.name for spec in model.features] if settings.reasons else []
     tables = stream_table(
         settings.data,
         settings,
         model.features,
         keep=_kept(settings.keep),
-        keep_if_present=model.identifiers if settings.keep is None else (),
+        keep_if_present=[*by_default, *shown_in_reasons],
         lenient=settings.lenient,
     )
-    predictor = _Predictor(model, settings)
     return ((table, predictor.columns(table)) for table in _watching_drift(model, reading(tables)))
 
 
@@ -103,7 +105,16 @@ class _Predictor:
                 columns["cluster"] = columns["cluster"].astype(np.int64)
         if self.reasoner is not None:
             columns.update(self.reasoner.columns(table, predictions, decisions))
-        return _after_kept(table.cells, columns)
+        return _after_kept(self.kept(table), columns)
+
+    def kept(self, table: Table) -> Columns:
+        """The cells that were asked for. With reasons, the table also holds those of the features."""
+        keep = _kept(self.settings.keep)
+        if self.reasoner is None or keep == "all":
+            return table.cells
+        by_default = self.model.identifiers if self.settings.keep is None else ()
+        names = [*by_default, *(resolve(name, table.cells, table.name) for name in keep)]
+        return {name: table.cells[name] for name in names if name in table.cells}
 
     def bounds(self, table: Table, predictions: Array) -> Columns:
         if self.settings.interval is None:

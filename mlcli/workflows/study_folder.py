@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from mlcli.core.arrays import Array
 from mlcli.core.matrix import Target
 from mlcli.core.metrics import Scored
 from mlcli.errors import MlcliError
+from mlcli.feedback import Notice
 from mlcli.model.file import save
 from mlcli.model.model import Model
 from mlcli.settings.commands import TrainSettings
@@ -20,6 +22,7 @@ from mlcli.workflows.saving import save_config, write_text
 
 # The table counts by its checksum, not its name; the rest change how a fit is run or shown, not what it learns.
 _INCIDENTAL = {"data", "config", "places", "quiet", "jobs", "cluster"}
+_HELD_OUT = "held_out.npz"
 
 
 def checksum(path: str | Path) -> str:
@@ -35,8 +38,12 @@ def table_checksum(source: object) -> str:
     return checksum(source)
 
 
-class VariantFolder:
-    """record.json is written last, so a variant that has one is complete, however the run ended."""
+def notice_figures(notices: list[Notice]) -> list[dict[str, Any]]:
+    return [{"code": notice.code, "message": notice.message, "routine": notice.routine} for notice in notices]
+
+
+class Variant:
+    """One variant and its folder. record.json is written last, so a folder that has one is complete."""
 
     def __init__(self, study: Path, name: str, settings: TrainSettings, data_checksum: str, fold_seed: int) -> None:
         self.name, self.settings = name, settings
@@ -48,47 +55,59 @@ class VariantFolder:
             "settings": settings.model_dump(mode="json", by_alias=True, exclude=_INCIDENTAL),
         }
         key = hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:12]
-        readable = re.sub(r"[^A-Za-z0-9=_]+", "-", name).strip("-")[:60] or "variant"
+        readable = re.sub(r"[^A-Za-z0-9=_.]+", "-", name).strip("-.")[:60] or "variant"
         self.path = study / f"{readable}-{key}"
         self.model_path = self.path / "model.joblib"
+        self.record = self._kept_record()
+        self.reused = bool(self.record)
+        self.error: Exception | None = None  # why it is not ranked in this run
 
-    def record(self) -> dict[str, Any] | None:
-        """What was kept; None if the variant has yet to be fitted, or its files are not as they were written."""
+    def _kept_record(self) -> dict[str, Any]:
+        """Empty if the variant has yet to be fitted, or its files are not as they were written."""
         try:
             record: dict[str, Any] = json.loads((self.path / "record.json").read_bytes())
             intact = all(checksum(self.path / name) == expected for name, expected in record["files"].items())
         except (OSError, ValueError, KeyError, TypeError):
-            return None
-        return record if intact else None
+            return {}
+        return record if intact else {}
 
-    def keep(self, model: Model, scored: Scored | None, facts: dict[str, Any]) -> dict[str, Any]:
-        self.path.mkdir(parents=True, exist_ok=True)
+    def keep(self, model: Model, scored: Scored | None, units: Array | None, facts: dict[str, Any]) -> None:
+        self.path.mkdir(exist_ok=True)
         save_config(self.settings, self.path / "settings.yaml")
         save(model, self.model_path)
         files = [self.model_path]
         if scored is not None:
-            files.append(self.path / "held_out.npz")
+            files.append(self.path / _HELD_OUT)
             with atomic_output(files[-1]) as file:
-                np.savez(file, **_arrays(scored))
-        record = {"name": self.name, **facts, **self.identity, "files": {path.name: checksum(path) for path in files}}
-        self.write_record(record)
-        return record
+                np.savez(file, **_arrays(scored, units))
+        self.note(name=self.name, **facts, **self.identity, files={path.name: checksum(path) for path in files})
 
-    def write_record(self, record: dict[str, Any]) -> None:
-        write_text(json.dumps(record, indent=2, allow_nan=False) + "\n", self.path / "record.json")
+    def note(self, **facts: Any) -> None:
+        self.record |= facts
+        write_text(json.dumps(self.record, indent=2) + "\n", self.path / "record.json")
 
     def held_out(self) -> Scored | None:
-        """The variant's predictions for rows that it never saw, which the paired test needs."""
-        if not (path := self.path / "held_out.npz").exists():
+        """The predictions for rows that the variant never saw, which the paired test needs."""
+        if not (kept := self._held_out_arrays()):
             return None
-        with np.load(path) as kept:
-            predictions, positive = kept["predictions"], kept.get("positive")
-            target = Target(kept["truth"], predictions.shape[1] if predictions.ndim == 2 else 0, kept.get("weights"))
-            return Scored(target, predictions, kept.get("decisions"), None if positive is None else int(positive))
+        predictions, positive = kept["predictions"], kept.get("positive")
+        target = Target(kept["truth"], predictions.shape[1] if predictions.ndim == 2 else 0, kept.get("weights"))
+        return Scored(target, predictions, kept.get("decisions"), None if positive is None else int(positive))
+
+    def units(self) -> Array | None:
+        """Which of those rows belong together."""
+        return self._held_out_arrays().get("units")
+
+    def _held_out_arrays(self) -> dict[str, Array]:
+        if _HELD_OUT not in self.record["files"]:
+            return {}
+        with np.load(self.path / _HELD_OUT) as kept:
+            return dict(kept)
 
 
-def _arrays(scored: Scored) -> dict[str, Any]:
-    parts = {"truth": scored.target.values, "weights": scored.target.weights, "predictions": scored.predictions}
-    if scored.target.classes:
-        parts |= {"decisions": scored.decisions, "positive": scored.positive}  # type: ignore[dict-item]
-    return {name: part for name, part in parts.items() if part is not None}
+def _arrays(scored: Scored, units: Array | None) -> dict[str, Any]:
+    target = scored.target
+    parts: dict[str, Any] = {"truth": target.values, "weights": target.weights, "predictions": scored.predictions}
+    if target.classes:
+        parts |= {"decisions": scored.decisions, "positive": scored.positive}
+    return {name: part for name, part in {**parts, "units": units}.items() if part is not None}

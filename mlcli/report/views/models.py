@@ -29,4 +29,4 @@ def _spelled(default: object) -> str:
 
 def _meaning(parameter: Parameter) -> str:
     tuned = f" Tuned over {parameter.search}." if parameter.search else ""
-    return f"{parameter.help} Takes: {parameter.values}.{tuned}".strip()
+    return f"{parameter.help.rstrip('.')} ({parameter.values}).{tuned}".strip()

@@ -1,0 +1,25 @@
+"""A study: what was compared, the leaderboard, and where the winner is."""
+
+from mlcli.document import Cell, Document, Facts
+from mlcli.errors import counted
+from mlcli.report.views.leaderboard import leaderboard_blocks
+from mlcli.workflows.run import StudyResult
+
+
+def document(result: StudyResult) -> Document:
+    board, model = result.leaderboard, result.model
+    facts: list[tuple[str, Cell]] = []
+    if model is not None:
+        facts.append(("Data", f"{model.record.data}, {counted(model.record.rows, 'row')}"))
+        facts += [("Scored by", model.record.validation)] if model.record.validation else []
+    reused = f", {result.reused:,} of them from an earlier run" if result.reused else ""
+    facts.append(("Variants", f"{len(board.entries):,}{reused}, in {result.folder}"))
+    if board.best is not None:
+        facts.append(("Winner", f"{board.best.name}, {f'saved as {result.path}' if result.path else 'not saved'}"))
+    tested = {
+        entry.name: entry.details["test"]["metrics"][board.metric]["value"]
+        for entry in board.entries
+        if "test" in entry.details
+    }
+    blocks = leaderboard_blocks(board, "variant", {"on test": tested} if tested else None)
+    return Document(f"Study {result.name}", [Facts("", facts), *blocks])

@@ -1,0 +1,111 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mlcli
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def frame(samples):
+    return pd.read_csv(samples / "churn.csv")
+
+
+@pytest.fixture(scope="module")
+def trained(frame):
+    return mlcli.train(frame, "churned", model="logistic", cv=3)
+
+
+def test_importing_loads_nothing_else():
+    script = "import sys; before = set(sys.modules); import mlcli; print(*sorted(set(sys.modules) - before))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["mlcli", "mlcli.version"]
+
+
+def test_every_public_name_exists():
+    assert all(getattr(mlcli, name) for name in mlcli.__all__)
+    assert not hasattr(mlcli, "trian")
+
+
+def test_the_documented_example_runs(samples, capsys):
+    example = re.search(r"```python\n(.*?)```", (samples.parent / "docs/python.md").read_text("utf-8"), re.DOTALL)[1]
+    exec(example.replace("sample_data", samples.as_posix()), names := {})
+    assert names["predictions"].index.equals(names["new"].index)
+    assert re.fullmatch(r"0\.\d+ \(0\.\d+ to 0\.\d+\)\n", capsys.readouterr().out)
+    assert [path.name for path in Path().iterdir()] == ["churn.joblib"]
+
+
+def test_options_yaml_and_python_give_the_same_model(cli, samples, frame):
+    data = samples / "churn.csv"
+    options = ["-t", "churned", "-m", "logistic", "-p", "C=5e-2", "--impute", "income=mean", "--cv", "3", "--seed", "4"]
+    Path("configs").mkdir()
+    figures = cli.json("train", data, *options, "-o", "first.joblib", "--save-config", "configs/run.yaml")
+    cli("run", "configs/run.yaml", "-o", "second.joblib")
+    keywords = {"model": "logistic", "params": {"C": 0.05}, "impute": {"income": "mean"}, "cv": 3, "seed": 4}
+    expected = mlcli.predict("first.joblib", data)
+    assert mlcli.predict("second.joblib", data).equals(expected)
+    for table in (data, frame):
+        python = mlcli.train(table, "churned", **keywords)
+        assert python.model.predict(data).equals(expected)
+        assert python.to_dict()["metrics"] == figures["metrics"]
+
+
+def test_predict_keeps_the_index_and_the_kept_types(trained, frame):
+    rows = frame.iloc[[7, 3, 3]].set_axis(["b", "a", "a"])
+    found = trained.model.predict(rows, keep=["age"])
+    assert found.index.equals(rows.index)
+    assert found.age.equals(rows.age)
+    np.testing.assert_allclose(found.prob_yes, trained.model.predict(frame).prob_yes.iloc[[7, 3, 3]])
+
+
+def test_a_blank_row_is_predicted_with_a_notice(trained, frame):
+    found = trained.model.predict(frame[:2].reindex([0, -1, 1]))
+    assert found.prob_yes.between(0, 1).all()
+    assert any('"age"' in message for message in found.attrs["notices"])
+
+
+def test_results_show_themselves(trained, frame):
+    renamed = frame.rename(columns={"age": "<b>age"})
+    for result in (trained, mlcli.evaluate(trained.model, frame), mlcli.eda(renamed), mlcli.explain(trained.model)):
+        assert "2,000" in repr(result)
+        assert "<table" in result._repr_html_()
+        assert "<b>age" not in result._repr_html_()
+    assert trained.report("page.html").read_text("utf-8").lower().startswith("<!doctype html")
+
+
+def test_an_unmet_requirement_saves_nothing(frame):
+    result = mlcli.train(frame, "churned", model="baseline", require="auc>0.9", output="m.joblib")
+    assert (len(result.failures), result.path, list(Path().iterdir())) == (1, None, [])
+
+
+def test_compare_and_tune_rank(frame):
+    compared = mlcli.compare(frame, "churned", models=["baseline", "logistic"], cv=2)
+    assert list(compared.leaderboard.index) == ["logistic", "baseline"]
+    assert compared.metrics["auc"].value == compared.leaderboard.auc["logistic"]
+    assert len(compared.model.predict(frame[:3])) == 3
+    assert mlcli.tune(frame, "churned", model="logistic", trials=3, cv=2).model.name == "logistic"
+    assert not list(Path().iterdir())
+
+
+def test_preprocess_returns_a_frame(frame):
+    rows = frame[100:400]
+    ready = mlcli.preprocess(rows, "churned", scale="zscore")
+    assert ready.index.equals(rows.index)
+    np.testing.assert_allclose(ready.age, (rows.age - rows.age.mean()) / rows.age.std(ddof=0))
+
+
+def test_bad_calls_are_explained(trained, frame):
+    with pytest.raises(mlcli.MlcliError, match='Did you mean "holdout"'):
+        mlcli.train(frame, "churned", hold_out=0.2)
+    with pytest.raises(mlcli.MlcliError, match="not ndarray"):
+        trained.model.predict(frame.to_numpy())
+    with pytest.raises(mlcli.MlcliError, match="as an input"):
+        mlcli.predict(trained.model.save("m.joblib"), frame, output="m.joblib")

@@ -1,0 +1,14 @@
+from mlcli.core.registry import LEARNERS
+
+
+def test_every_learner_and_parameter_is_described(cli):
+    learners = cli.json("models")["models"]
+    assert [learner["name"] for learner in learners] == list(LEARNERS)
+    assert all(learner["summary"] and "Fields are the parameters" not in learner["help"] for learner in learners)
+    assert all(parameter["help"] for learner in learners for parameter in learner["parameters"])
+
+
+def test_one_learner_shows_its_parameters(cli):
+    row = next(line for line in cli("models", "knn").stdout.splitlines() if line.startswith("n_neighbors"))
+    assert "whole number >= 1" in row
+    assert 'Did you mean "knn"?' in cli("models", "kn", code=2).stderr
