@@ -1,7 +1,9 @@
 """What there is to learn: the rows, their target, and how they may be split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
+from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.matrix import Target
 from mlcli.tables.table import ColumnSpec, Table
@@ -26,3 +28,8 @@ class Problem:
     @property
     def default_metric(self) -> str:
         return "log_loss" if self.target.classes else "rmse"
+
+    def take(self, rows: Array) -> Self:
+        return replace(
+            self, features=self.features.take(rows), target=self.target.take(rows), context=self.context.take(rows)
+        )

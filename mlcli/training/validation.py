@@ -77,6 +77,14 @@ class Validation:
         self.folds = [Fold(problem, features, train, test) for train, test in found]
         self.whole = Fold(problem, features, slice(None), np.empty(0, np.int64))
 
+    def part(self, folds: slice) -> "Validation":
+        """Some of the folds, sharing their matrices, to be run where the caller is rather than on a cluster."""
+        part = object.__new__(Validation)
+        kept = {name: value for name, value in vars(self).items() if not hasattr(Validation, name)}  # nothing cached
+        vars(part).update(kept, folds=self.folds[folds], cluster=None)
+        part.method = self.method if len(part.folds) == len(self.folds) else ""
+        return part
+
     @cached_property
     def rows(self) -> Array:
         """The held-out rows, fold after fold. Held-out predictions come in this order."""
