@@ -1,4 +1,4 @@
-"""Symmetric systems by Cholesky's factorisation. NumPy has the factor but no triangular solve, and SciPy loads slowly."""
+"""Symmetric systems by Cholesky factors. NumPy has the factor but no triangular solve, and SciPy loads slowly."""
 
 import numpy as np
 

@@ -11,6 +11,7 @@ from mlcli.core.learner import Learner, Needs
 from mlcli.core.linear import curvature, descent
 from mlcli.core.linear.fit import LinearFit
 from mlcli.core.linear.objective import Objective, Point
+from mlcli.document import Cell
 from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify
 
@@ -53,15 +54,8 @@ class Descent(Learner):
         with np.errstate(all="ignore"):  # a trial step may overflow; it is then shortened
             point = self._first_point(objective, context) if start is None else objective.at(start)
             parameters, losses, converged = self._run(self._steps(solver, objective, point, context), point, context)
-        done = counted(len(losses) - 1, "iteration")
-        if not converged and context.seconds_left() <= 0:
-            notify("not_converged", f"The time ran out after {done} of {solver}. A larger --budget lets it converge.")
-        elif not converged:
-            remedy = "Raise -p max_iter" if len(losses) > self.max_iter else "Scale the features"
-            message = f"{solver} stopped after {done}, before it had converged. {remedy}, or try another -p solver."
-            notify("not_converged", message, routine=False)
-        facts = {"Solver": solver, "Iterations": len(losses) - 1, "Converged": "yes" if converged else "no"}
-        return parameters, LinearFit(*objective.design.split(parameters), link, {**facts}, tuple(losses))
+        facts = report_stop(solver, len(losses) - 1, converged, self.max_iter, context)
+        return parameters, LinearFit(*objective.design.split(parameters), link, facts, tuple(losses))
 
     def _solver_for(self, objective: Objective) -> str:
         cost = curvature.cost(objective, whole=True)
@@ -108,3 +102,14 @@ class Descent(Learner):
         except StopIteration as end:
             return point.parameters, losses, end.value
         return point.parameters, losses, False
+
+
+def report_stop(solver: str, iterations: int, converged: bool, max_iter: int, context: Context) -> dict[str, Cell]:
+    """Give notice of a fit that stopped short, and return the facts for `explain`."""
+    stopped = f"The fit stopped after {counted(iterations, 'iteration')} of {solver}, before it had converged."
+    if not converged and context.seconds_left() <= 0:
+        notify("not_converged", f"{stopped} A larger --budget lets it finish.")
+    elif not converged:
+        remedy = "Raise -p max_iter, or strengthen the penalty" if iterations >= max_iter else "Try another -p solver"
+        notify("not_converged", f"{stopped} {remedy}.", routine=False)
+    return {"Solver": solver, "Iterations": iterations, "Converged": "yes" if converged else "no"}

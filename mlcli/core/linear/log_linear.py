@@ -1,0 +1,31 @@
+"""Least squares on ln y, corrected for bias on the way back."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat
+
+from mlcli.core.context import Context
+from mlcli.core.learner import Search
+from mlcli.core.linear.descending import Descent
+from mlcli.core.linear.ridge import Ridge
+from mlcli.core.matrix import Matrix, Target
+from mlcli.core.wrappers.log_target import LogTarget, LogTargetFit
+from mlcli.errors import MlcliError, counted
+
+
+class LogLinear(Descent):
+    """Least squares on the logarithm of a positive target, for effects that multiply, as on prices."""
+
+    tasks = ("regression",)
+
+    alpha: Annotated[NonNegativeFloat | Literal["auto"], Search(1e-3, 1e4, log=True)] = Field(
+        0.0, description="The strength of an L2 penalty, as in ridge; auto chooses it by validation"
+    )
+
+    def fit(self, matrix: Matrix, target: Target, context: Context) -> LogTargetFit:
+        if len(wrong := target.values[target.values <= 0]):
+            raise MlcliError(
+                f"log-linear needs a target above zero, but it has {counted(len(wrong), 'value')} at or below it, "
+                f"such as {wrong[0]:g}. For a target with zeros use -m glm -p family=poisson."
+            )
+        return LogTarget(estimator=Ridge(**self.model_dump())).fit(matrix, target, context)

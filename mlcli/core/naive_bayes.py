@@ -1,0 +1,152 @@
+"""Naive Bayes: log P(class | row) is log P(class) plus the sum of log P(feature | class), up to a constant."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from mlcli.core import parallel
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.learner import Fitted, Learner, Needs, Search
+from mlcli.core.linear.fit import predict_in_blocks
+from mlcli.core.links import softmax
+from mlcli.core.matrix import Layout, Matrix, Target
+from mlcli.document import Block
+from mlcli.stored import require
+
+
+class NaiveBayes(Learner):
+    """Takes each column as separate evidence: very quick and good on text, though its probabilities are too sure."""
+
+    tasks = ("classification",)
+
+    alpha: Annotated[float, Search(1e-3, 10, log=True)] = Field(
+        1.0, ge=0, description="Laplace smoothing: the count added to every level and word in every class"
+    )
+    var_smoothing: Annotated[float, Search(1e-9, 1, log=True)] = Field(
+        1e-9, ge=0, description="The share of the largest variance that is added to every variance"
+    )
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(scaled=True, gaps=True, categories="codes", sparse=True, words="counts")
+
+    def fit(self, matrix: Matrix, target: Target, context: Context) -> "NaiveBayesFit":
+        alpha = max(self.alpha, 1e-10)  # a zero would let one value veto every class
+        labels = target.values.astype(np.intp)  # which bincount would otherwise do for every column
+        target = Target(labels, target.classes, target.weights)
+        sizes = np.bincount(labels, target.weights, target.classes)
+        moments = parallel.each(lambda column: _moments(column, target, sizes), matrix.dense.T)
+        means, variances = (np.reshape([m[part] for m in moments], (-1, target.classes)) for part in (0, 1))
+        overall = np.array([m[2] for m in moments])
+        variances += max(self.var_smoothing, 1e-14) * overall.max(initial=0)
+        variances[overall == 0] = np.inf  # a constant column says nothing
+
+        def level_logs(j: int) -> Array:
+            counts = _level_counts(matrix.codes[:, j], len(matrix.layout.codes[j].levels), target)
+            return _smoothed_logs(counts, alpha)
+
+        levels = tuple(parallel.each(level_logs, range(matrix.codes.shape[1])))
+        words = _smoothed_logs(_word_counts(matrix.sparse, target), alpha)
+        return NaiveBayesFit(sizes / sizes.sum(), means, variances, levels, words)
+
+
+def _moments(column: Array, target: Target, sizes: Array) -> tuple[Array, Array, float]:
+    """Each class's mean and variance without the gaps, and the overall variance."""
+    gaps = np.isnan(column)
+    if gaps.any():
+        column, target = column[~gaps], target.take(~gaps)
+        sizes = np.bincount(target.values, target.weights, target.classes)
+    if not sizes.any():
+        return np.zeros(target.classes), np.zeros(target.classes), 0.0
+
+    def class_means(values: Array) -> Array:
+        weighted = values if target.weights is None else values * target.weights
+        return np.bincount(target.values, weighted, target.classes) / np.where(sizes > 0, sizes, 1)
+
+    means = class_means(column)
+    deviations = column - means.take(target.values)
+    variances = class_means(np.square(deviations, out=deviations))
+    mean = np.average(means, weights=sizes)
+    overall = float(np.average(variances + (means - mean) ** 2, weights=sizes))
+    overall *= overall > (1e-11 * mean) ** 2  # less is the rounding of a constant's sum
+    return np.where(sizes > 0, means, mean), np.where(sizes > 0, variances, overall), overall
+
+
+def _level_counts(codes: Array, levels: int, target: Target) -> Array:
+    cells = (codes + np.intp(1)) * target.classes + target.values
+    return np.bincount(cells, target.weights, (levels + 1) * target.classes).reshape(-1, target.classes)[1:]
+
+
+def _word_counts(sparse: Any, target: Target) -> Array:
+    if sparse is None:
+        return np.zeros((0, target.classes))
+    lengths = np.diff(sparse.indptr)
+    cells = sparse.indices.astype(np.intp) * target.classes + np.repeat(target.values, lengths)
+    counts = sparse.data if target.weights is None else sparse.data * np.repeat(target.weights, lengths)
+    return np.bincount(cells, counts, sparse.shape[1] * target.classes).reshape(-1, target.classes)
+
+
+def _smoothed_logs(counts: Array, alpha: float) -> Array:
+    """Log-probabilities of values x classes."""
+    smoothed = counts + alpha
+    return np.log(smoothed / smoothed.sum(axis=0))
+
+
+@dataclass(frozen=True)
+class NaiveBayesFit(Fitted):
+    shares: Array
+    means: Array  # numbers x classes
+    variances: Array  # infinite for a constant column
+    levels: tuple[Array, ...]  # for each category, log-probabilities of levels x classes
+    words: Array  # log-probabilities of words x classes
+
+    def __post_init__(self) -> None:
+        tables = (self.means, self.variances, self.words, *self.levels)
+        require(all(table.shape[1:] == self.shares.shape for table in tables), "class statistics")
+
+    def predict(self, matrix: Matrix) -> Array:
+        block = int(np.clip(2**19 // (len(self.means) + len(self.shares)), 512, 16384))
+        return predict_in_blocks(lambda part: softmax(self._joint_logs(part)), matrix, block)
+
+    def _joint_logs(self, matrix: Matrix) -> Array:
+        """A gap or an unseen level is left out of the sum: it is no evidence."""
+        logs = self._number_logs(matrix.dense)
+        logs += np.log(self.shares, out=np.full(len(self.shares), -np.inf), where=self.shares > 0)
+        for table, codes in zip(self.levels, matrix.codes.T):
+            if len(table):
+                logs += table[codes] * (codes >= 0)[:, None]
+        if matrix.sparse is not None:
+            logs += matrix.sparse @ self.words
+        return logs
+
+    def _number_logs(self, dense: Array) -> Array:
+        """The Gaussian's (x - mean)^2 / variance multiplied out, so that all classes take three matrix products."""
+        center, precisions = self.means @ self.shares, 1 / self.variances
+        offsets = self.means - center[:, None]
+        constants = np.log(np.where(precisions > 0, precisions, 1)) / 2 - offsets**2 * precisions / 2
+        values = np.clip(dense.T - center[:, None], -1e100, 1e100)
+        gaps = np.isnan(values)
+        logs = np.repeat(constants.sum(axis=0)[:, None], len(dense), axis=1)
+        if gaps.any():
+            values[gaps] = 0
+            logs -= constants.T @ gaps
+        logs += (offsets * precisions).T @ values
+        logs -= precisions.T / 2 @ np.square(values, out=values)
+        return logs.T
+
+    def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
+        from mlcli.core.class_statistics import class_shares, number_statistics, telling_values
+
+        means = np.where(self.shares[:, None] > 0, self.means.T, np.nan)
+        deviations = np.sqrt(np.nan_to_num(self.variances.T, posinf=0))
+        levels = [f"{feature.name}={level}" for feature in layout.codes for level in feature.levels]
+        words = [feature.name for feature in layout.sparse]
+        return [
+            class_shares(labels, self.shares),
+            *number_statistics(layout.dense, labels, means, deviations),
+            *telling_values("Telling levels", levels, labels, np.vstack([self.words[:0], *self.levels]), self.shares),
+            *telling_values("Telling words", words, labels, self.words, self.shares),
+        ]

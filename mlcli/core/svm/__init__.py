@@ -1,0 +1,1 @@
+"""Support vector machines: the widest margin between classes, or the flattest tube around numbers."""

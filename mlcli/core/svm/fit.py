@@ -1,0 +1,118 @@
+"""What a support vector machine returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.learner import Fitted
+from mlcli.core.linear.fit import ABSENT, LinearFit, predict_in_blocks
+from mlcli.core.links import probabilities
+from mlcli.core.matrix import Layout, Matrix
+from mlcli.core.svm.similarity import Points, Similarity
+from mlcli.document import Block, Cell, Facts, Grid
+from mlcli.stored import Stored, require
+
+_SHARPNESS = 4.0  # of the soft minimum over a class's margins
+_SHOWN_FEATURES = 6
+
+
+@dataclass(frozen=True)
+class Machine(Stored):
+    """Support vectors with their coefficients. For many classes there is a margin for each pair (one against one)."""
+
+    similarity: Similarity
+    padded: Array  # the vectors, as in `Points`
+    sparse: Any
+    # Vectors x 1 for numbers and two classes. For more, vectors x classes: its weight against each other class.
+    coefficients: Array
+    bias: Array  # 1, or classes x classes: in favour of the row's class against the column's
+    edges: Array  # vectors are in the order of their classes, each of which runs from one edge to the next
+
+    def __post_init__(self) -> None:
+        require(len(self.padded) == len(self.coefficients) == self.edges[-1], "support vectors")
+
+    def scores(self, matrix: Matrix) -> Array:
+        """Rows x 1, or rows x classes. The kernel is computed for a few rows at a time."""
+        block = max(2**18 // (len(self.padded) + self.bias.size), 64)
+        return predict_in_blocks(self._scores, matrix, block if self.sparse is None else 8 * block)
+
+    def _scores(self, matrix: Matrix) -> Array:
+        kernel = self.similarity.between(self.similarity.points(matrix), Points(self.padded, self.sparse))
+        if self.bias.ndim == 1:
+            return kernel @ self.coefficients + self.bias
+        spans = map(slice, self.edges, self.edges[1:])
+        pulls = np.stack([self.coefficients[span].T @ kernel[:, span].T for span in spans])
+        margins = pulls - pulls.transpose(1, 0, 2)
+        margins += (self.bias + np.diag(np.full(len(self.bias), np.inf)))[:, :, None]
+        # A class is as likely as its worst contest makes it, and a little less for each other close one.
+        worst = margins.min(axis=1)
+        margins -= worst[:, None]
+        others = np.exp(np.maximum(-_SHARPNESS * margins, -40), dtype=np.float64).sum(axis=1)
+        return (worst - np.log(others) / _SHARPNESS).T
+
+
+@dataclass(frozen=True)
+class Support(Stored):
+    """The support vectors in brief, for `explain`."""
+
+    counts: Array  # for each class, or one count for numbers
+    classes: Array  # of the few with the most weight
+    weights: Array
+    values: Array  # their first dense features
+
+    @classmethod
+    def of(cls, machine: Machine, present: Array, classes: int) -> "Support":
+        counts = np.zeros(max(classes, 1), np.int64)
+        counts[present] = np.diff(machine.edges)
+        weights = np.abs(machine.coefficients).sum(axis=1)
+        heaviest = np.argsort(-weights, kind="stable")[:10]
+        owners = present[np.searchsorted(machine.edges, heaviest, side="right") - 1]
+        values = machine.padded[heaviest, :-2] + machine.similarity.center
+        return cls(counts, owners, weights[heaviest], values[:, :_SHOWN_FEATURES])
+
+    def describe(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
+        features = layout.dense[: self.values.shape[1]]
+        values = self.values * [feature.scale for feature in features] + [feature.center for feature in features]
+        values = np.round(values, 10) + 0.0  # undoing the scaling leaves dust where there was a zero
+        rows = [
+            [*labels[owner : owner + 1], weight, *row]
+            for owner, weight, row in zip(self.classes.tolist(), self.weights.tolist(), values.tolist())
+        ]
+        header = ["Class"] * bool(labels) + ["Weight"] + [feature.name for feature in features]
+        note = "Training rows on or beyond the margin. They alone make the model."
+        by_class = Grid("Support vectors by class", ("Class", "Vectors"), list(zip(labels, self.counts.tolist())))
+        return [by_class] * bool(labels) + [Grid("Support vectors with the most weight", header, rows, note)]
+
+
+@dataclass(frozen=True)
+class KernelFit(Fitted):
+    machine: Machine
+    slope: float  # scores are multiplied by this, and the offsets added
+    offsets: Array
+    present: Array  # the classes that had rows
+    classes: int
+    support: Support
+    facts: dict[str, Cell]
+
+    def predict(self, matrix: Matrix) -> Array:
+        scores = self.machine.scores(matrix) * self.slope + self.offsets
+        if not self.classes:
+            return scores[:, 0]
+        chances = np.full((len(matrix), self.classes), np.exp(ABSENT))
+        chances[:, self.present] = probabilities(scores)
+        return chances
+
+    def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
+        return [Facts("Fit", list(self.facts.items())), *self.support.describe(layout, labels)]
+
+
+@dataclass(frozen=True)
+class FlatFit(LinearFit):
+    """Under the linear kernel the support vectors add up to one coefficient for each feature."""
+
+    support: Support = field(kw_only=True)
+
+    def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
+        return [*super().learned(layout, labels), *self.support.describe(layout, labels)]

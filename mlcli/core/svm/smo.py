@@ -1,0 +1,126 @@
+"""Sequential minimal optimisation of the dual problem, for classes and numbers alike:
+
+    maximise  goals . b - b'Kb / 2   subject to  low <= b <= high  and  sum(b) = 0.
+
+The model is then f(x) = sum_i b_i K(x_i, x) + bias. Variable i belongs to row i modulo the number of rows.
+
+Each round picks the few hundred variables that are furthest from optimal. Their kernel rows come from one matrix
+product, and the pair-by-pair steps among them stay within the processor's cache.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.kernel import kernel
+from mlcli.core.svm.similarity import RowCache
+
+_WORKING_SET = 512
+_STEPS_A_ROUND = 20_000
+
+
+class Dual(NamedTuple):
+    goals: Array
+    low: Array
+    high: Array
+
+
+class Solution(NamedTuple):
+    values: Array
+    slopes: Array  # goals - Kb: what raising each variable would gain
+    bias: float
+    steps: int
+    converged: bool
+
+
+def solve(dual: Dual, cache: RowCache, start: Solution | None, tol: float, most: int, context: Context) -> Solution:
+    """`start` may be the solution under tighter bounds. Stops after about `most` steps."""
+    values = np.zeros(len(dual.goals)) if start is None else start.values.copy()
+    slopes = (dual.goals if start is None else start.slopes).copy()
+    size = cache.rows.shape[1]
+    room = _WORKING_SET if len(cache.rows) == size else min(_WORKING_SET, len(cache.rows))
+    chosen, steps = np.zeros(0, np.int64), 0
+    while True:
+        # At the optimum no variable that can rise has a higher slope than one that can fall.
+        rising, falling = np.where(values < dual.high, slopes, -np.inf), np.where(values > dual.low, slopes, np.inf)
+        top, bottom = float(rising.max()), float(falling.min())
+        if top - bottom <= tol or steps >= most or (steps and context.seconds_left() <= 0):
+            break
+        whole = len(values) <= room
+        chosen = np.arange(len(values)) if whole else _working_set(rising, falling, chosen, room)
+        rows = chosen % size
+        slots, local = cache.slots(rows), np.empty((len(rows), len(rows)), np.float32)
+        _gather(cache.rows, slots, rows, local)
+        moved, part = values[chosen], Dual(slopes[chosen], dual.low[chosen], dual.high[chosen])
+        enough = 0.9 * tol if whole else max(0.1 * (top - bottom), 0.5 * tol)
+        steps += 1 + _step_pairs(local, local.diagonal().astype(float), part, moved, enough, min(_STEPS_A_ROUND, most))
+        _spread(cache.rows, slots, moved - values[chosen], np.empty(size), slopes.reshape(-1, size))
+        values[chosen] = moved
+    free = rising == falling
+    limits = slopes[free] if free.any() else [edge for edge in (top, bottom) if np.isfinite(edge)] or [0.0]
+    return Solution(values, slopes, float(np.mean(limits)), steps, top - bottom <= tol)
+
+
+def _working_set(rising: Array, falling: Array, previous: Array, room: int) -> Array:
+    """The worst offenders on both sides, and what is still between its bounds of the last set, against zigzags."""
+    kept = previous[rising[previous] == falling[previous]][: room // 2]
+    each = (room - len(kept)) // 2
+    up, down = np.argpartition(-rising, each)[:each], np.argpartition(falling, each)[:each]
+    fresh = np.concatenate([up[rising[up] > falling.min()], down[falling[down] < rising.max()]])
+    candidates = np.concatenate([fresh, kept])  # the newest first, so that they are kept next time
+    return candidates[np.sort(np.unique(candidates, return_index=True)[1])]
+
+
+@kernel
+def _step_pairs(gram: Array, diagonal: Array, dual: Dual, values: Array, enough: float, most: int) -> int:
+    """Raise one variable and lower another by as much, until no pair's slopes differ by more than `enough`.
+
+    The first has the highest slope. The second is the one whose step gains most (Fan, Chen and Lin, 2005).
+    """
+    slopes, low, high = dual
+    for step in range(most):
+        up, top = 0, -np.inf
+        for k in range(len(values)):
+            if slopes[k] > top and values[k] < high[k]:
+                up, top = k, slopes[k]
+        down, best_square, best_bend, widest = 0, 0.0, 1.0, 0.0
+        for k in range(len(values)):
+            gap = max(top - slopes[k], 0.0) if values[k] > low[k] else 0.0
+            bend = max(diagonal[up] + diagonal[k] - 2 * gram[up, k], 1e-12)
+            widest = max(widest, gap)
+            if gap * gap * best_bend > best_square * bend:  # the gain is gap^2 / bend
+                down, best_square, best_bend = k, gap * gap, bend
+        if widest <= enough:
+            return step
+        headroom, legroom = high[up] - values[up], values[down] - low[down]
+        amount = min((top - slopes[down]) / best_bend, headroom, legroom)
+        values[up] = high[up] if amount == headroom else values[up] + amount
+        values[down] = low[down] if amount == legroom else values[down] - amount
+        for k in range(len(values)):
+            slopes[k] -= amount * (np.float64(gram[up, k]) - np.float64(gram[down, k]))
+    return most
+
+
+@kernel
+def _gather(cached: Array, slots: Array, rows: Array, local: Array) -> None:
+    for i in range(len(slots)):
+        source = cached[slots[i]]
+        for j in range(len(rows)):
+            local[i, j] = source[np.uint64(rows[j])]
+
+
+@kernel
+def _spread(cached: Array, slots: Array, moves: Array, change: Array, slopes: Array) -> None:
+    """Bring every slope up to date with the moves, summing in double precision."""
+    for row in range(len(change)):
+        change[row] = 0.0
+    for i in range(len(slots)):
+        if moves[i] != 0:
+            source, move = cached[slots[i]], moves[i]
+            for row in range(len(change)):
+                change[row] += move * source[row]
+    for side in range(len(slopes)):
+        for row in range(len(change)):
+            slopes[side, row] -= change[row]
