@@ -35,7 +35,7 @@ def _facts(result: "TrainResult") -> list[tuple[str, Cell]]:
     features = ", ".join(counted(count, kind, "categories" if kind == "category" else "") for kind, count in kinds.items())
     facts: list[tuple[str, Cell]] = [
         ("Data", f"{model.record.data}, {counted(model.record.rows, 'row')}"),
-        ("Task", _task(model)),
+        ("Task", task_in_words(model)),
         ("Features", features or "none"),
     ]
     if model.identifiers:
@@ -49,7 +49,7 @@ def _facts(result: "TrainResult") -> list[tuple[str, Cell]]:
     return facts
 
 
-def _task(model: Model) -> str:
+def task_in_words(model: Model) -> str:
     if model.target is None:
         return model.task
     classes = f", {len(model.labels)} classes" if model.labels else ""
