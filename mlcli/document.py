@@ -34,7 +34,7 @@ class Grid:
     rows: Sequence[Sequence[Cell]]
     note: str = ""
     strong: Sequence[tuple[int, int]] = ()  # the (row, column) of each cell that should stand out
-    beside: bool = False  # may stand next to the table before it, where there is room
+    beside: bool = False  # may stand next to the table or plot before it, where there is room
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mlcli.document import Figure, Grid
-from mlcli.report.spelling import spell_grid
+from mlcli.report.spelling import is_drawing, spell_grid
 
 Span = tuple[str, str]  # text, and a rich style
 Line = list[Span]
@@ -96,7 +96,7 @@ def _row(cells: Sequence[Span], shapes: Sequence[tuple[int, bool]], from_bottom:
     filled = [[""] * (height - len(c)) + c if from_bottom else c + [""] * (height - len(c)) for c in wrapped]
     return [
         [
-            (" " * (GAP if j else 0) + pad(text, width, right), cells[j][1])
+            (" " * (GAP if j else 0) + pad(text, width, right), "cyan" if is_drawing(text) else cells[j][1])
             for j, (text, (width, right)) in enumerate(zip(texts, shapes))
         ]
         for texts in zip(*filled)

@@ -24,7 +24,8 @@ from mlcli.document import (
     Violins,
 )
 from mlcli.feedback import Notice
-from mlcli.report.spelling import number, safe, safe_lines, spell, spell_bars, spell_grid
+from mlcli.report.layout import width_of
+from mlcli.report.spelling import is_drawing, number, safe, safe_lines, spell, spell_bars, spell_grid
 from mlcli.version import __version__
 
 # What keeps any page under 5 MB and a few seconds.
@@ -54,6 +55,7 @@ def _templates() -> Environment:
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     templates.filters.update(plain=safe, lines=safe_lines, spell=spell)
+    templates.tests.update(drawing=is_drawing)
     return templates
 
 
@@ -193,6 +195,7 @@ def _heat_map(heat: HeatMap) -> View:
         "block": heat,
         "rows": [(label, list(map(cell, row))) for label, row in zip(heat.row_labels, values)],
         "spelled": spelled,
+        "side": min(max(width_of(spell(label)) for label in heat.row_labels) + 3, 26),  # in characters
         "label_every": math.ceil(len(heat.column_labels) / 45),
         "ends": ("-1", "1") if heat.signed else ("0", number(top)),
         "note": _shortened(heat.note, most, len(heat.row_labels)),

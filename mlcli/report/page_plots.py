@@ -145,7 +145,10 @@ def _pairs(pairs: PairPlot, most_dots: int) -> Drawn | None:
     count, rows, side, gap = len(columns), len(columns[0][1]), 124, 12
     group, legend = _colours([""] * rows if pairs.groups is None else list(pairs.groups))
     shown = _thinned(rows, most_dots // max(count * (count - 1) // 2, 1))
-    members = sorted(((shown[group[shown] == k], c) for k, (_, c) in enumerate(legend)), key=lambda m: -len(m[0]))
+    # The groups take turns, or the last one drawn would hide the others.
+    members = [
+        (turn[group[turn] == k], c) for turn in (shown[t::3] for t in range(3)) for k, (_, c) in enumerate(legend)
+    ]
     across, upward = ([Scale(values[_drawable(values)], 3) for _, values in columns] for _ in range(2))
     left = max(scale.label_width for scale in upward) + EDGE
     sheet = Sheet(left + count * (side + gap), BOTTOM + count * (side + gap))
@@ -168,7 +171,7 @@ def _diagonal(sheet: Sheet, name: str, positions: Array, x: Scale, y: Scale) -> 
     lines = wrap(safe(name), int((x.end - x.start) / CHARACTER) - 1)[:7]
     for k, line in enumerate(lines, 1):
         sheet.text((x.start + x.end) / 2, y.end - 13 * k, line, colour=INK)
-    counts, edges = np.histogram(positions, 18, (x.start, x.end))
+    counts, edges = np.histogram(positions, 12, (x.start, x.end))
     room = y.end - y.start - 13 * len(lines) - 8
     sheet.line([x.start, x.end], [y.start, y.start], RULE)
     _steps(sheet, edges, y.start + room * counts / counts.max(), y.start, GUIDE, 0.8)

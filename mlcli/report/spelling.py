@@ -20,6 +20,11 @@ def safe(text: str) -> str:
     return _UNSAFE.sub(lambda found: " " if found[0] in "\n\r\t" else ascii(found[0])[1:-1], text)
 
 
+def is_drawing(cell: str) -> bool:
+    """Whether a cell is a bar or a small histogram made of block characters."""
+    return not cell.isascii() and not cell.strip(" █▏▎▍▌▋▊▉▁▂▃▄▅▆▇")
+
+
 def safe_lines(text: str) -> list[str]:
     return [safe(line) for line in text.expandtabs(4).split("\n")]
 

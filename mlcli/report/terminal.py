@@ -18,18 +18,30 @@ _TONES = {"plain": "", "note": "dim", "warning": "yellow"}
 
 
 def show(document: Document) -> None:
-    if not sys.stdout.isatty():
-        sys.stdout.write(as_text(document, None if "COLUMNS" in os.environ else PIPE_WIDTH) + "\n")
-        return
+    # Written here, because rich would turn a closed output into an exit code of its own.
+    if sys.stdout.isatty():
+        text = _styled(document)
+    else:
+        text = as_text(document, None if "COLUMNS" in os.environ else PIPE_WIDTH) + "\n"
+    unicode = (sys.stdout.encoding or "utf-8").lower().startswith("utf")
+    sys.stdout.write(text if unicode else text.translate(_ascii_drawing()))
+
+
+def _styled(document: Document) -> str:
     from rich.console import Console
     from rich.segment import Segment, Segments
 
     console = Console()
     lines = ([*_trimmed(line), ("\n", "")] for line in _lines(document, console.width))
     segments = [Segment(text, console.get_style(style) if style else None) for line in lines for text, style in line]
-    with console.capture() as styled:  # rich would turn a closed output into an exit code of its own
+    with console.capture() as styled:
         console.print(Segments(segments), end="", crop=False)
-    sys.stdout.write(styled.get())
+    return styled.get()
+
+
+def _ascii_drawing() -> dict[int, int]:
+    braille = dict.fromkeys(range(0x2801, 0x2900), ord("."))
+    return braille | str.maketrans("─━│┤└•█▉▊▋▌▍▎▏▁▂▃▄▅▆▇", "-=|++*#####|||__..::#")
 
 
 def as_text(document: Document, width: int | None = None) -> str:
@@ -52,29 +64,45 @@ def _lines(document: Document, width: int) -> list[Line]:
 
 
 def _paragraphs(blocks: Sequence[Block], width: int) -> Iterator[list[Line]]:
-    """Two neighbouring plots, or small tables with titles, share their lines where there is room."""
+    """Two neighbouring plots or small tables share their lines where there is room."""
     waiting: list[Line] = []
     last: Block | None = None
     for block in blocks:
         if isinstance(block, Section):
             if not block.page_only and (inner := list(_paragraphs(block.blocks, width))):
                 yield from [waiting] if waiting else []
-                yield _prose(block.title, "bold cyan", width) + inner[0]
+                yield _heading(block.title, width) + inner[0]
                 yield from inner[1:]
                 waiting, last = [], None
             continue
         if not (lines := _block(block, width)):
             continue
-        if type(block) is type(last) and isinstance(block, Plot | Grid) and block.title:
+        if _are_neighbours(last, block, abs(len(lines) - len(waiting))):
             left, right = (max(map(line_width, side)) for side in (waiting, lines))
-            if left + GUTTER + right <= min(width, PROSE_WIDTH if width < PIPE_WIDTH else 80) and (
-                isinstance(block, Plot) or (block.beside and abs(len(lines) - len(waiting)) < 4)
-            ):
+            if left + GUTTER + right <= _drawing_width(width):
                 waiting, last = side_by_side(waiting, lines, left + GUTTER), None
                 continue
         yield from [waiting] if waiting else []
         waiting, last = lines, block
     yield from [waiting] if waiting else []
+
+
+def _are_neighbours(last: Block | None, block: Block, unevenness: int) -> bool:
+    if isinstance(block, Grid):
+        return block.beside and isinstance(last, Grid | Plot) and unevenness < 5
+    return isinstance(block, Plot) and isinstance(last, Plot)
+
+
+def _heading(title: str, width: int) -> list[Line]:
+    """The rule tells a section from the tables in it, also where there is no colour."""
+    lines = _prose(title, "bold cyan", width)
+    if lines and (room := _drawing_width(width) - line_width(lines[-1]) - 1) > 0:
+        lines[-1].append((" " + "━" * room, "dim cyan"))
+    return lines
+
+
+def _drawing_width(width: int) -> int:
+    return min(width, PROSE_WIDTH) if width < PIPE_WIDTH else 80
 
 
 def _block(block: Block, width: int) -> list[Line]:
@@ -91,7 +119,7 @@ def _block(block: Block, width: int) -> list[Line]:
     else:
         from mlcli.report import terminal_plots
 
-        width = min(width, PROSE_WIDTH if width < PIPE_WIDTH else 80)
+        width = _drawing_width(width)
         width = (width - GUTTER) // 2 if isinstance(block, Plot) and width >= 72 else width
         body = terminal_plots.draw(block, width)
     return _prose(block.title, "bold", width) + body + _prose(block.note, "dim", width) if body else []

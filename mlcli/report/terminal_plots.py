@@ -104,11 +104,7 @@ def _bars(bars: Bars, width: int) -> list[Line]:
             row.append(
                 Figure(pad(_bar(value * scale if math.isfinite(value) else 0, round(-min(finite) * scale)), room))
             )
-    lines = table(Grid("", header, list(rows)), width)
-    return [
-        [(text, "cyan" if text.strip() and not text.strip(" █▏▎▍▌▋▊▉") else style) for text, style in line]
-        for line in lines
-    ]
+    return table(Grid("", header, list(rows)), width)
 
 
 def _bar(length: float, zero: int) -> str:

@@ -71,6 +71,13 @@ def test_no_color_is_honoured(monkeypatch):
     assert shown_on_a_terminal(document, monkeypatch, NO_COLOR="1") == "careful\n"
 
 
+def test_an_output_without_unicode_gets_plain_drawings(every_block, monkeypatch):
+    output = io.TextIOWrapper(io.BytesIO(), "ascii", errors="backslashreplace", write_through=True)
+    monkeypatch.setattr(sys, "stdout", output)
+    show(every_block)
+    assert b"---" in output.buffer.getvalue() and rb"\u2" not in output.buffer.getvalue()
+
+
 def test_control_characters_cannot_steer_a_terminal():
     name = "a\x1b[2Jb\x9b\u202e\nc"
     assert safe(name) == r"a\x1b[2Jb\x9b\u202e c"

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mlcli.workflows.scoring import Scores
 
 MOST_MATRIX_CLASSES = 8  # with more, the terminal lists the commonest mistakes instead
-MOST_CLASS_ROWS = 20
+MOST_CLASS_ROWS = 15
 MOST_MAP_CLASSES = 40
 
 
@@ -65,9 +65,20 @@ def estimate_cells(value: float | None, low: float | None, high: float | None, *
     size = max((abs(x) for x in (value, low, high) if math.isfinite(x)), default=0.0)
     size = size or max((abs(x) for x in rest if math.isfinite(x)), default=0.0)
     decimals = 3 if 0.01 <= size <= 10 or not size else shared_decimals([size * 0.9999])
-    if decimals is not None and 0 < high - low < 3 * 10.0**-decimals:
+    if size >= 1e9:  # a squared price would fill the line with digits that mean nothing
+        value_text, low_text, high_text, *texts = (
+            BLANK if math.isnan(x) else Figure(f"{x:.3e}") for x in (value, low, high, *rest)
+        )
+        return [value_text, BLANK if math.isnan(low) else Figure(f"{low_text} to {high_text}"), *texts]
+    # Neither the interval nor its distance from 0 should round away.
+    if decimals is not None and any(0 < abs(x) < 10.0**-decimals / 2 for x in ((high - low) / 6, low, high)):
         decimals += 1
-    return [number(value, decimals), interval(low, high, decimals), *(number(x, decimals) for x in rest)]
+    return [number(value, decimals), interval(low, high, decimals), *(_beside(x, size, decimals) for x in rest)]
+
+
+def _beside(value: float, size: float, decimals: int | None) -> Figure:
+    """A number that dwarfs its neighbours does not need their decimals."""
+    return number(value, None if decimals != 3 and abs(value) > 100 * size else decimals)
 
 
 def _whose(scores: "Scores") -> str:
@@ -108,8 +119,10 @@ def _class_blocks(scores: "Scores") -> list[Block]:
 def _class_grid(classes: Sequence[dict[str, Any]]) -> Grid:
     note = ""
     if len(classes) > MOST_CLASS_ROWS:
-        note = f"The {MOST_CLASS_ROWS} largest of {len(classes):,} classes; --json has all."
-        classes = sorted(classes, key=lambda found: -found["rows"])[:MOST_CLASS_ROWS]
+        note = f"The {MOST_CLASS_ROWS} weakest of {len(classes):,} classes; --json has all."
+        classes = sorted(classes, key=lambda found: (found["f1"] if found["rows"] else 2, -found["rows"]))[
+            :MOST_CLASS_ROWS
+        ]
     rows = [[c["label"], c["rows"], *(_share(c[key]) for key in ("precision", "recall", "f1"))] for c in classes]
     return Grid("Each class", ["class", "rows", "precision", "recall", "f1"], rows, note, beside=True)
 
@@ -119,15 +132,17 @@ def _plots(scores: "Scores") -> list[Block]:
     diagonal = Series("", [0.0, 1.0], [0.0, 1.0], "guide")
     if "roc" in curves:
         series = [Series(c["label"], c["false_positive_rate"], c["true_positive_rate"]) for c in curves["roc"]]
-        plots.append(Plot("ROC curve", "false positive rate", "true positive rate", [*series, diagonal]))
+        some = scores.positive is None and len(series) < sum(bool(found["rows"]) for found in scores.classes)
+        note = f"The {len(series)} largest classes." if some else ""
+        plots.append(Plot("ROC curve", "false positive rate", "true positive rate", [*series, diagonal], note))
         series = [_precision_steps(curve) for curve in curves["precision_recall"]]
         if scores.positive is not None and (chance := scores.metrics["average_precision"].baseline) > 0:
             series.append(Series("", [0.0, 1.0], [chance, chance], "guide"))
-        plots.append(Plot("Precision and recall", "recall", "precision", series))
+        plots.append(Plot("Precision and recall", "recall", "precision", series, note))
     if "calibration" in curves:
         points = Series("model", curves["calibration"]["predicted"], curves["calibration"]["observed"])
         seen = "share that was right" if scores.positive is None else "share that was positive"
-        note = "Honest probabilities lie on the diagonal."
+        note = "The diagonal is ideal."
         plots.append(Plot("Calibration", "predicted probability", seen, [points, diagonal], note))
     if "residuals" in curves:
         predicted, actual, residual = (curves["residuals"][key] for key in ("predicted", "actual", "residual"))
@@ -154,8 +169,12 @@ def _threshold_grid(scores: "Scores") -> list[Block]:
         ]
         for found in scores.thresholds
     ]
-    header = ["from", "precision", "recall", "f1", "flagged"]
-    return [Grid("Thresholds (--threshold)", header, list(rows), beside=True)] if rows else []
+    header = ["from", "precision", "recall", "f1", "rows"]
+    return (
+        [Grid("Thresholds (--threshold)", header, list(rows), "rows: the share predicted positive.", beside=True)]
+        if rows
+        else []
+    )
 
 
 def _worst_grid(scores: "Scores") -> list[Block]:

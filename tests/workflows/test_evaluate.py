@@ -1,0 +1,197 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as peer
+
+from mlcli.errors import MlcliError
+from mlcli.report.json_output import dumps
+from mlcli.report.terminal import as_text
+from mlcli.report.views.evaluate import document
+from mlcli.settings.commands import EvaluateSettings, PredictSettings, TrainSettings
+from mlcli.workflows.evaluate import evaluate
+from mlcli.workflows.predict import predict
+from mlcli.workflows.train import train
+
+MODELS = {
+    "good": {"target": "left", "model": "logistic", "features": ("x", "z", "shop")},
+    "poor": {"target": "left", "model": "logistic", "features": ("z",), "positive": "no"},
+    "careful": {"target": "left", "model": "logistic", "features": ("x",), "weight": "w", "group": "home"},
+    "amounts": {"target": "amount", "model": "ridge", "features": ("x", "z")},
+    "clusters": {"model": "kmeans", "features": ("x", "z"), "params": {"n_clusters": 3}},
+    "axes": {"model": "pca", "features": ("x", "z", "amount"), "params": {"n_components": 1}},
+}
+
+
+def simulated(seed, rows=400):
+    random = np.random.default_rng(seed)
+    x, z = random.normal(size=(2, rows)).round(4)
+    return pd.DataFrame(
+        {
+            "x": x,
+            "z": z,
+            "shop": random.choice(["north", "south"], rows),
+            "home": [f"h{k // 8}" for k in range(rows)],
+            "w": random.integers(1, 5, rows),
+            "amount": (10 + 2 * x + random.normal(size=rows)).round(3),
+            "left": np.where(2 * x + random.logistic(size=rows) > 0.5, "yes", "no"),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("evaluate")
+    simulated(0).to_csv(folder / "train.csv", index=False)
+    simulated(1).to_csv(folder / "test.csv", index=False)
+    for name, options in MODELS.items():
+        train(TrainSettings(data=folder / "train.csv", output=folder / name, **options))
+    return folder
+
+
+@pytest.fixture
+def run(folder, tmp_path):
+    def run(model, frame=None, against=None, **options):
+        data = folder / "test.csv" if frame is None else tmp_path / "new.csv"
+        if frame is not None:
+            frame.to_csv(data, index=False)
+        result = evaluate(
+            EvaluateSettings(model=folder / model, data=data, against=against and folder / against, **options)
+        )
+        return json.loads(dumps(result.to_dict())) | {"text": as_text(document(result), 80)}
+
+    return run
+
+
+@pytest.fixture
+def predicted(folder, tmp_path):
+    def predicted(model):
+        predict(PredictSettings(model=folder / model, data=folder / "test.csv", output=tmp_path / "out.csv"))
+        return pd.read_csv(tmp_path / "out.csv")
+
+    return predicted
+
+
+def value(figures, name):
+    return figures["metrics"][name]["value"]
+
+
+def notice(figures, code):
+    return next((found["message"] for found in figures["notices"] if found["code"] == code), None)
+
+
+def test_scores_are_those_of_the_models_predictions(run, predicted):
+    figures, output, truth = run("good"), predicted("good"), simulated(1).left
+    assert (figures["task"], figures["rows"], figures["positive"]) == ("classification", 400, "yes")
+    assert value(figures, "accuracy") == pytest.approx(peer.accuracy_score(truth, output.prediction))
+    assert value(figures, "auc") == pytest.approx(peer.roc_auc_score(truth, output.prob_yes), abs=1e-4)
+    assert figures["worst"][0]["line"] == 2 + np.where(truth == "yes", output.prob_yes, output.prob_no).argmin()
+    assert set(figures["curves"]) == {"roc", "precision_recall", "calibration"}
+    assert figures["notices"] == []
+    assert max(map(len, figures["text"].splitlines())) <= 80
+
+
+def test_a_threshold_changes_decisions_alone(run, predicted):
+    plain, eager = run("good"), run("good", threshold=0.2)
+    assert value(eager, "recall") == pytest.approx(
+        peer.recall_score(simulated(1).left == "yes", predicted("good").prob_yes >= 0.2)
+    )
+    assert value(eager, "recall") > value(plain, "recall")
+    assert value(eager, "auc") == value(plain, "auc")
+
+
+def test_regression_and_its_baseline(run, predicted):
+    figures, truth = run("amounts"), simulated(1).amount
+    assert value(figures, "r2") == pytest.approx(peer.r2_score(truth, predicted("amounts").prediction), abs=1e-5)
+    assert figures["metrics"]["mae"]["baseline"] == pytest.approx((truth - simulated(0).amount.mean()).abs().mean())
+
+
+def test_training_rows_are_noticed(run):
+    assert "The rows of new.csv are training rows" in notice(run("good", simulated(0)), "training_rows")
+    assert "About 50%" in notice(run("amounts", pd.concat([simulated(0), simulated(1)])), "training_rows")
+
+
+def test_a_new_class_is_named_and_wrong_and_a_blank_one_left_out(run, predicted):
+    frame = simulated(1)
+    frame.loc[:9, "left"], frame.loc[10:14, "left"] = "maybe", None
+    figures = run("good", frame, against="poor", by="shop")
+    assert '"maybe"' in notice(figures, "unseen_class") and "5 rows" in notice(figures, "no_target")
+    assert figures["rows"] == 395 and figures["positive"] == "yes"
+    assert value(figures, "accuracy") == pytest.approx((predicted("good").prediction == frame.left).sum() / 395)
+
+
+def test_weights_and_groups_are_used_where_present(run, predicted):
+    frame, figures = simulated(1), run("careful")
+    expected = peer.accuracy_score(frame.left, predicted("careful").prediction, sample_weight=frame.w)
+    assert value(figures, "accuracy") == pytest.approx(expected)
+    copies = pd.concat([frame] * 9)
+    grouped, bare = run("careful", copies), run("careful", copies.drop(columns=["home", "w"]))
+    widths = [each["metrics"]["auc"]["high"] - each["metrics"]["auc"]["low"] for each in (grouped, bare)]
+    assert widths[0] > 2 * widths[1]
+    assert notice(bare, "unweighted") and notice(bare, "ungrouped")
+    frame.loc[3, "w"] = -1
+    with pytest.raises(MlcliError, match='line 5: the weight "w" is -1'):
+        run("careful", frame)
+
+
+def test_by_names_levels_that_training_never_saw(run, predicted):
+    frame = simulated(1)
+    frame.loc[:19, "shop"], frame.loc[20:24, "shop"] = "east", None
+    groups = run("good", frame, by="Shop")["by"]["groups"]
+    assert [group["value"] for group in groups] == ["east", "north", "south", "(blank)"]
+    north = frame.shop == "north"
+    assert value(groups[1], "accuracy") == pytest.approx((predicted("good").prediction == frame.left)[north].mean())
+
+
+def test_by_cuts_a_number_into_bands(run):
+    groups = run("amounts", by="x")["by"]["groups"]
+    assert [group["rows"] for group in groups] == [80] * 5
+    assert groups[0]["value"].startswith(f"{simulated(1).x.min()} to ")
+
+
+def test_against_gives_paired_differences(run):
+    figures = run("good", against="poor")
+    for name in ("auc", "log_loss"):
+        contrast = figures["against"]["metrics"][name]
+        assert contrast["difference"] == pytest.approx(value(figures, name) - value(run("poor"), name))
+        assert contrast["low"] < contrast["difference"] < contrast["high"] and contrast["better"] == "this"
+    itself = run("good", against="good", threshold=0.3)["against"]["metrics"]
+    assert {(each["difference"], each["better"]) for each in itself.values()} == {(0, None)}
+
+
+def test_clusters_and_components(run, predicted):
+    figures, output = run("clusters", require=("silhouette>0.9",)), predicted("clusters")
+    assert value(figures, "inertia") == pytest.approx((output.distance**2).sum(), rel=1e-5)
+    assert [cluster["rows"] for cluster in figures["clusters"]] == np.bincount(output.cluster).tolist()
+    assert "silhouette is 0.3" in figures["failures"][0]
+    columns = ["x", "z", "amount"]
+    scaled = (simulated(1)[columns] - simulated(0)[columns].mean()) / simulated(0)[columns].std(ddof=0)
+    kept = (predicted("axes").pc1 ** 2).sum() / (scaled**2).sum().sum()
+    assert run("axes")["components"][0]["share"] == pytest.approx(kept, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        ("amounts", {"threshold": 0.5}, "two classes"),
+        ("amounts", {"against": "good"}, "same task and target"),
+        ("amounts", {"require": ("auc>0.5",)}, "metric for classification"),
+        ("clusters", {"by": "shop"}, "with a target"),
+        ("good", {"by": "shpo"}, 'Did you mean "shop"'),
+        ("good", {"frame": simulated(1).drop(columns="left")}, 'no column "left"'),
+        ("good", {"frame": simulated(1).assign(left=None)}, "mlcli predict"),
+    ],
+)
+def test_what_cannot_be_scored_is_refused(run, model, options, message):
+    with pytest.raises(MlcliError, match=message):
+        run(model, **options)
+
+
+def test_the_command_reads_a_pipe_writes_a_page_and_gates(cli, folder):
+    arguments = ("evaluate", folder / "good", "-", "--against", folder / "poor", "--by", "shop", "--report", "r.html")
+    stdin = (folder / "test.csv").read_text()
+    done = cli(*arguments, "--require", "auc>=0.999", "--require", "auc>0.5", stdin=stdin, code=1)
+    assert "good on standard input" in done.stdout and "Against poor" in done.stdout
+    assert "auc>=0.999 does not hold" in done.stderr and "auc>0.5" not in done.stderr
+    assert "ROC curve" in (cli.folder / "r.html").read_text(encoding="utf-8")
