@@ -9,8 +9,9 @@ from mlcli.feedback import collecting
 from mlcli.model import file, model
 from mlcli.settings.commands import PredictSettings
 from mlcli.tables.files import check_output
+from mlcli.tables.table import Table
 from mlcli.tables.writing import table_writer, to_frame
-from mlcli.workflows.predict import predicted_blocks
+from mlcli.workflows.predict import Columns, predicted_blocks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,13 +50,14 @@ class Model:
         settings = settings_from(PredictSettings, options, model=self.stored, data=data)
         require_table(settings.data)
         with parallel.limited_to(settings.jobs), collecting() as notices:
-            blocks = [columns for _, columns in predicted_blocks(self.stored, settings)]
+            blocks = list(predicted_blocks(self.stored, settings))
             if settings.output is not None:
                 with table_writer(settings.output) as writer:
-                    for columns in blocks:
+                    for _, columns in blocks:
                         writer.write(columns)
-        index = None if isinstance(settings.data, str) else settings.data.index
-        return with_notices(to_frame(blocks, index), notices)
+        if isinstance(settings.data, str):
+            return with_notices(to_frame([columns for _, columns in blocks]), notices)
+        return with_notices(_beside(settings.data, blocks), notices)
 
     def save(self, path: FilePath) -> Path:
         check_output(Path(path))
@@ -64,3 +66,12 @@ class Model:
     def __repr__(self) -> str:
         purpose = f'{self.task} of "{self.target}"' if self.target else self.task
         return f"<mlcli.Model {self.name}: {purpose}, from {self.stored.record.rows:,} rows>"
+
+
+def _beside(frame: "pd.DataFrame", blocks: list[tuple[Table, Columns]]) -> "pd.DataFrame":
+    """The output for a DataFrame: with its index, and with its own values in kept columns, not their text."""
+    for table, columns in blocks:
+        for name, cells in table.cells.items():
+            if columns.get(name) is cells and name in frame.columns and (kept := frame[name]).ndim == 1:
+                columns[name] = kept.array.take(table.lines - 1).to_numpy()
+    return to_frame([columns for _, columns in blocks], frame.index)

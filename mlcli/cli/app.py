@@ -60,7 +60,12 @@ class _Tidy:
 
 
 class _Command(_Tidy, TyperCommand):
-    pass
+    def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
+        # The settings convert each value. Typer would first build a validator for every option, given or not.
+        for parameter in self.params:
+            if not parameter.required:
+                parameter.process_value = lambda ctx, value: value  # type: ignore[method-assign]
+        return super().parse_args(context, arguments)
 
 
 class _Group(_Tidy, TyperGroup):

@@ -50,6 +50,7 @@ def execute(call: Call) -> int:
 def _settings(call: Call) -> tuple[str, GeneralOptions]:
     """The workflow to run and its settings. For `run`, the file says which workflow."""
     given = layer_of(call.values, option_name)
+    settings: GeneralOptions
     if call.command == "run":
         from mlcli.settings.study import read_experiment
 

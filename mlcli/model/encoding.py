@@ -133,7 +133,6 @@ def _csr(shape: list[int], data: Array, indices: Array, pointers: Array) -> Any:
     return matrix
 
 
-@cache
 def _field_names(kind: Any) -> tuple[str, ...]:
     return tuple(field.name for field in fields(kind) if field.init)
 

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from os import PathLike
 from typing import Any, get_args, get_origin
 
@@ -15,6 +16,7 @@ _LISTS = ("COLS", "NAMES")
 _PATHS = ("DATA", "MODEL", "EXPERIMENT", "FILE", "FILE.html", "FOLDER")
 
 
+@cache
 def public_fields(kind: type[Options]) -> dict[str, FieldInfo]:
     """The fields that users may set, by the Python keyword that sets them."""
     return {field.alias or name: field for name, field in kind.model_fields.items() if field.description}

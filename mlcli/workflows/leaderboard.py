@@ -76,4 +76,5 @@ def failed(name: str, error: Exception) -> Entry:
 
 def estimate_from(figures: Mapping[str, Any]) -> Estimate:
     """The reverse of `Estimate.figures`."""
-    return Estimate(**{key: math.nan if value is None else value for key, value in figures.items()})
+    known: dict[str, Any] = {key: value for key, value in figures.items() if value is not None}
+    return Estimate(**{"value": math.nan, **known})

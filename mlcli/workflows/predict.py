@@ -141,7 +141,7 @@ def _watching_drift(model: Model, tables: Iterator[Table]) -> Iterator[Table]:
         return
     from mlcli.model.drift import DriftWatch
 
-    watch = DriftWatch(model.extras["drift"])  # type: ignore[arg-type]
+    watch = DriftWatch(model.extras["drift"])
     for table in tables:
         watch.add(table)
         yield table

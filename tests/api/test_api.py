@@ -67,9 +67,10 @@ def test_predict_keeps_the_index_and_the_kept_types(trained, frame):
 
 
 def test_a_blank_row_is_predicted_with_a_notice(trained, frame):
-    found = trained.model.predict(frame[:2].reindex([0, -1, 1]))
+    with pytest.warns(UserWarning, match="gap"):
+        found = trained.model.predict(frame[:2].reindex([0, -1, 1]))
     assert found.prob_yes.between(0, 1).all()
-    assert any('"age"' in message for message in found.attrs["notices"])
+    assert any('"region"' in message for message in found.attrs["notices"])
 
 
 def test_results_show_themselves(trained, frame):

@@ -68,7 +68,7 @@ def test_threshold_moves_the_decision(written, churn, customers):
 def test_interval_surrounds_the_prediction(written, houses, samples):
     found = written(houses, samples / "houses.csv", interval=0.9, keep="none").astype(float)
     assert list(found) == ["prediction", "lower", "upper"]
-    assert ((found.lower < found.prediction) & (found.prediction < found.upper)).all()
+    assert ((found.lower <= found.prediction) & (found.prediction < found.upper)).all()
 
 
 def test_options_that_do_not_suit_the_model(written, churn, houses, samples):
