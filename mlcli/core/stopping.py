@@ -13,13 +13,14 @@ from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Fitted, Learner
 from mlcli.core.matrix import Matrix, Target
-from mlcli.feedback import progress
 
 
 class Run(ABC):
     """A fit in progress, which predicts some watched rows as it goes but never sees their target."""
 
     patience = 4  # steps without a gain before stopping
+    tolerance = 0.002  # a gain is a fall in loss by at least this share
+    can_absorb = False
 
     @abstractmethod
     def advance(self) -> bool:
@@ -38,8 +39,8 @@ class Run(ABC):
         """`losses` is the held-out loss after each step, kept for `explain`."""
 
     def absorb(self, checkpoint: Any, watched: Target, context: Context) -> Any:
-        """Go on from a checkpoint for a little while on the watched rows too. Gives the new checkpoint."""
-        return checkpoint
+        """Where `can_absorb`: go on from a checkpoint briefly, on the watched rows too, to a new checkpoint."""
+        raise NotImplementedError
 
 
 class Iterative(Learner):
@@ -93,7 +94,7 @@ def row_losses(target: Target, predictions: Array) -> Array:
     return (predictions - target.values) ** 2
 
 
-def stop_together(runs: Sequence[Run], panels: Sequence[Panel], context: Context, tolerance: float = 0.0) -> Stop:
+def stop_together(runs: Sequence[Run], panels: Sequence[Panel], context: Context) -> Stop:
     """Advance every run until the loss over all panels has stopped falling, or the deadline nears."""
     weights = [panel.target.row_weights() for panel in panels]
     total_weight = sum(weight.sum() for weight in weights)
@@ -112,9 +113,8 @@ def stop_together(runs: Sequence[Run], panels: Sequence[Panel], context: Context
         elsewhere = losses.sum() - losses
         for index in np.flatnonzero(elsewhere < best_elsewhere):
             best_elsewhere[index], stop.predictions[index] = elsewhere[index], predictions[index]
-        progress(f"Fitting, step {len(history)}")
         out_of_time = context.seconds_left() < time.monotonic() - began
-        if not all(more) or out_of_time or _has_settled(history, runs[0].patience, tolerance):
+        if not all(more) or out_of_time or _has_settled(history, runs[0].patience, runs[0].tolerance):
             return replace(stop, losses=np.array(history))
 
 

@@ -1,0 +1,130 @@
+"""Boosted trees as they are stored, and how they predict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlcli.core import parallel
+from mlcli.core.arrays import Array
+from mlcli.core.boosting.inputs import Recipe
+from mlcli.core.kernel import kernel
+from mlcli.core.learner import Fitted
+from mlcli.core.links import probabilities
+from mlcli.core.matrix import Layout, Matrix
+from mlcli.core.trees.binning import GAP, Bins
+from mlcli.document import Bars, Block, Facts, Plot, Series
+from mlcli.stored import Stored, require
+
+DEEPEST = 12
+BLOCK = 2048  # rows that visit every tree before the next rows do, so that they stay in the cache
+
+
+@dataclass(frozen=True)
+class SymmetricTrees(Stored):
+    """Trees that ask one question a level. The answers, first level highest, are the bits of the leaf's number."""
+
+    column: Array  # int32, trees x depth
+    cut: Array  # uint8, trees x depth; the answer is 1 where the column's bin is greater
+    value: Array  # float32, trees x outputs x leaves
+    cover: Array  # float32, trees x leaves: the training weight that reached each
+
+    def __post_init__(self) -> None:
+        trees, depth = self.column.shape
+        require(self.column.dtype == np.int32 and self.column.min(initial=0) >= 0 and depth <= DEEPEST, "tree columns")
+        require(self.cut.dtype == np.uint8 and self.cut.shape == (trees, depth), "tree cuts")
+        require(self.value.dtype == np.float32 and self.value.ndim == 3, "leaf values")
+        require(self.value.shape[::2] == self.cover.shape == (trees, 1 << depth), "leaf counts")
+
+    def totals(self, binned: Array) -> Array:
+        """The sum of each row's leaf values, rows x outputs. `binned` is columns x rows."""
+        require(self.column.max(initial=-1) < len(binned), "tree columns")
+        outputs, rows = self.value.shape[1], binned.shape[1]
+        totals = np.zeros((outputs, rows), np.float32)
+
+        def add(block: slice) -> None:
+            leaves = np.empty(block.stop - block.start, np.uint16)
+            _add_leaves(self.column, self.cut, self.value, binned, block.start, leaves, totals)
+
+        parallel.over_rows(add, rows, BLOCK)
+        return totals.T.astype(np.float64)
+
+
+@kernel
+def _add_leaves(
+    column: Array, cut: Array, value: Array, binned: Array, start: int, leaves: Array, totals: Array
+) -> None:
+    for tree in range(len(column)):
+        for row in range(len(leaves)):
+            leaves[row] = 0
+        for level in range(column.shape[1]):
+            bins, highest_left = binned[column[tree, level], start:], cut[tree, level]
+            for row in range(len(leaves)):
+                leaves[row] = 2 * leaves[row] + (bins[row] > highest_left)
+        for output in range(len(totals)):
+            values, total = value[tree, output], totals[output, start:]
+            for row in range(len(leaves)):
+                total[row] += values[leaves[row]]
+
+
+@dataclass(frozen=True)
+class BinnedColumns(Stored):
+    """How a matrix becomes the bins that the trees test."""
+
+    recipes: tuple[Recipe, ...]
+    edges: Array  # as in Bins
+    gap_bins: Array  # uint8, the bin in which each column's gaps count
+
+    def __post_init__(self) -> None:
+        require(self.edges.dtype == np.float64 and self.edges.shape == (len(self.recipes), 256), "bin edges")
+        require(self.gap_bins.dtype == np.uint8 and self.gap_bins.shape == (len(self.recipes),), "gap bins")
+
+    def apply(self, matrix: Matrix) -> Array:
+        values = np.empty((len(self.recipes), len(matrix)))
+        for row, recipe in zip(values, self.recipes):
+            row[:] = recipe.compute(matrix)
+        binned = Bins(self.edges, np.empty(0)).apply(values)
+        return binned + (binned == GAP) * self.gap_bins[:, None]
+
+
+@dataclass(frozen=True)
+class BoostedTrees(Fitted):
+    columns: BinnedColumns
+    trees: SymmetricTrees
+    base: Array  # the score before any tree, for each output
+    classes: int
+    numbers: int  # how many dense features the matrix has
+    gains: Array  # what each column brought to the training loss
+    losses: Array  # trees grown, and the held-out loss there, as two rows
+
+    def binned(self, matrix: Matrix) -> Array:
+        return self.columns.apply(matrix)
+
+    def origins(self) -> tuple[tuple[int, ...], ...]:
+        """For each binned column, the indices of the matrix features that it was made from."""
+        return tuple(recipe.features(self.numbers) for recipe in self.columns.recipes)
+
+    def finish(self, totals: Array) -> Array:
+        scores = totals + self.base
+        return probabilities(scores) if self.classes else scores[:, 0]
+
+    def predict(self, matrix: Matrix) -> Array:
+        def block(rows: slice) -> Array:
+            return self.finish(self.trees.totals(self.binned(matrix.take(rows))))
+
+        return np.concatenate(parallel.over_rows(block, len(matrix), 4 * BLOCK))
+
+    def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
+        trees, depth = self.trees.column.shape
+        blocks: list[Block] = [Facts("", [("Trees", trees), ("Depth", depth)])]
+        features, gains = layout.features, dict[str, float]()
+        for origin, gain in zip(self.origins(), self.gains.tolist()):
+            sources = {source for index in origin for source in features[index].sources}
+            for source in sorted(sources):
+                gains[source] = gains.get(source, 0.0) + gain / len(sources)
+        if total := sum(gains.values()):
+            leading = sorted(gains, key=gains.__getitem__, reverse=True)[:12]
+            blocks.append(Bars("Gain of splits", "share", leading, [gains[name] / total for name in leading]))
+        if self.losses.shape[1] > 1:
+            curve = Series("held out", self.losses[0].tolist(), self.losses[1].tolist())
+            blocks.append(Plot("Loss curve", "trees", "log-loss" if self.classes else "squared error", [curve]))
+        return blocks

@@ -1,0 +1,95 @@
+"""Gradient boosting: each tree takes a Newton step on what the trees before it got wrong."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mlcli.core.boosting.fitted import DEEPEST
+from mlcli.core.boosting.inputs import single_columns
+from mlcli.core.boosting.pairs import pair_columns
+from mlcli.core.boosting.run import BoostingRun, Schedule, importance_of, X
+from mlcli.core.boosting.state import LOGISTIC, POISSON, SOFTMAX, SQUARED, Rules
+from mlcli.core.context import Context
+from mlcli.core.learner import Needs, Search
+from mlcli.core.matrix import Matrix, Target
+from mlcli.core.stopping import Iterative, Run
+from mlcli.errors import MlcliError
+
+
+class Boosting(Iterative):
+    """Second-order boosting of symmetric trees. The most accurate single learner on most tables.
+
+    It takes gaps and categories as they are, and stops where the held-out loss is least.
+    """
+
+    n_estimators: int | None = Field(None, ge=1, le=100_000, description="Trees to grow. Default: stop early.")
+    learning_rate: Annotated[float | None, Search(0.01, 0.4, log=True)] = Field(
+        None, gt=0, le=2, description="The share of each Newton step that is taken. Default: grows with the rows."
+    )
+    max_depth: Annotated[int, Search(2, 9)] = Field(6, ge=1, le=DEEPEST, description="Levels of each tree.")
+    l2_regularization: Annotated[float, Search(0.3, 100, log=True)] = Field(
+        3.0, ge=0, description="Penalty on the square of each leaf's value."
+    )
+    min_child_weight: float = Field(0.0, ge=0, description="A split gains nothing where a child has less hessian.")
+    subsample: Annotated[float | None, Search(0.4, 1.0)] = Field(
+        None, gt=0, le=1, description="Share of the rows that choose a tree's splits. Default: 0.8, less on many rows."
+    )
+    max_features: Annotated[float | None, Search(0.15, 1.0)] = Field(
+        None, gt=0, le=1, description="Share of the columns searched at each level. Default: 0.5, less on many."
+    )
+    random_strength: Annotated[float, Search(0.0, 2.0)] = Field(
+        0.5, ge=0, description="Noise added to the scores of splits, against overfitting."
+    )
+    max_bins: int = Field(48, ge=2, le=256, description="Cuts of a column that one search looks at.")
+    pairs: Annotated[int, Search(0, 12)] = Field(
+        6, ge=0, description="The most derived columns: sums, ratios, products and pairs of categories."
+    )
+    loss: Literal["auto", "poisson"] = Field(
+        "auto", description="auto is log-loss or squared error; poisson suits counts and amounts."
+    )
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(gaps=True, categories="codes")
+
+    @property
+    def stops_early(self) -> bool:
+        return self.n_estimators is None
+
+    def start(self, matrix: Matrix, target: Target, watched: Matrix, context: Context) -> Run:
+        rules, rows = self._rules(target, context), len(target)
+        columns = single_columns(matrix, target, context)
+        columns += pair_columns(
+            columns, self.pairs, matrix, target, context, lambda values, own: importance_of(rules, values, own, context)
+        )
+        schedule = Schedule(
+            self.n_estimators or int(np.clip(4e8 // rows, 400, X.get("max",2000))),
+            self.max_features or min(X.get("cs", 0.5), X.get("wide", 3.0) / len(columns) ** 0.5),
+            0 if self.learning_rate or self.n_estimators or rows > 100_000 else X.get("ramp", 0),
+        )
+        return BoostingRun(rules, schedule, columns, target, watched, context)
+
+    def _rules(self, target: Target, context: Context) -> Rules:
+        rows = len(target)
+        # A tree that serves many classes does less for each, so it takes a longer step.
+        rate = min(X.get("lr", 0.08) * (rows / 4000) ** 0.3 * (X.get("mlr", 3) if target.classes > 2 else 1), 0.5)
+        return Rules(
+            seed=context.seed % 2**31,
+            loss=self._loss(target),
+            depth=self.max_depth,
+            learning_rate=self.learning_rate or (0.1 if self.n_estimators else rate),
+            penalty=self.l2_regularization,
+            least_weight=self.min_child_weight,
+            row_share=self.subsample or min(0.8, (20_000 / rows) ** 0.5),
+            noise=self.random_strength,
+            coarse_bins=self.max_bins,
+            inherit=X.get("inh", 0.0),
+        )
+
+    def _loss(self, target: Target) -> int:
+        if self.loss == "auto":
+            return SQUARED if not target.classes else LOGISTIC if target.classes == 2 else SOFTMAX
+        if target.classes or target.values.min() < 0:
+            raise MlcliError("loss=poisson needs a target of numbers that are not negative.")
+        return POISSON
