@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_worker
 
+import mlcli
 from mlcli.core.context import Context
 from mlcli.errors import MlcliError
 from mlcli.feedback import collecting, notify
@@ -23,9 +24,9 @@ LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_
 @pytest.fixture(scope="module")
 def admin():
     cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import this file
-    with LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=60, **LOOPBACK) as cluster:
-        with Client(cluster, set_as_default=False) as client:
-            yield client
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=60, **LOOPBACK)
+    with cluster, Client(cluster, set_as_default=False) as client:
+        yield client
 
 
 @pytest.fixture
@@ -124,3 +125,31 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "mlcli.training.cluster")
     with pytest.raises(MlcliError, match=r"pip install 'mlcli\[cluster\]'"):
         working_on("never reached")
+
+
+def without_times(figures):
+    if isinstance(figures, dict):
+        return {key: without_times(value) for key, value in figures.items() if key != "seconds"}
+    return [without_times(value) for value in figures] if isinstance(figures, list) else figures
+
+
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        ("train", {"model": "forest"}),
+        ("train", {"model": "auto"}),
+        ("compare", {"models": ["lda", "tree", "boosting"]}),
+        ("tune", {"model": "tree", "trials": 6}),
+    ],
+)
+def test_scores_equal_the_local_run(address, samples, command, options):
+    def run(**where):
+        return without_times(getattr(mlcli, command)(samples / "plants.csv", "species", **options, **where).to_dict())
+
+    assert run(cluster=address) == run()
+
+
+def test_on_the_command_line(address, samples, cli):
+    arguments = "compare", samples / "plants.csv", "-t", "species", "--models", "lda,tree", "--budget", 60
+    done = cli(*arguments, "--cluster", address)
+    assert "Leaderboard" in done.stdout and "distributed" not in done.stderr

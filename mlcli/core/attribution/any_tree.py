@@ -51,8 +51,7 @@ class Path(NamedTuple):
 
 class ForestShap:
     def __init__(self, forest: Forest) -> None:
-        slot = getattr(forest, "slot", None)
-        slot = np.arange(len(forest.left), dtype=np.int32) if slot is None else slot
+        slot = np.arange(len(forest.left), dtype=np.int32) if forest.slot is None else forest.slot
         share, self.base, self.depth = _survey(forest, slot)
         self.nodes = Nodes(forest.feature, forest.threshold, forest.gap_right, forest.left, slot, forest.value, share)
         self.batches = np.array_split(forest.roots, len(forest.left) // VISITS + 1)

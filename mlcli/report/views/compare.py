@@ -1,0 +1,21 @@
+"""The result of compare."""
+
+from mlcli.document import Block, Cell, Document, Facts, Text
+from mlcli.errors import counted
+from mlcli.report.views.leaderboard import leaderboard_blocks
+from mlcli.report.views.train import task_in_words
+from mlcli.workflows.compare import Comparison
+
+
+def document(result: Comparison) -> Document:
+    model = result.model
+    facts: list[tuple[str, Cell]] = [
+        ("Data", f"{model.record.data}, {counted(model.record.rows, 'row')}"),
+        ("Task", task_in_words(model)),
+        ("Scored by", f"{result.validation}, the same for all"),
+        ("Saved", f"{model.name}, as {result.path}" if result.path else f"nothing; -o MODEL would save {model.name}"),
+    ]
+    blocks: list[Block] = [Facts("", facts), *leaderboard_blocks(result.leaderboard)]
+    if any(entry.tied for entry in result.leaderboard.entries[1:]):
+        blocks.append(Text("Among tied learners the first place is partly luck, which flatters its score.", "note"))
+    return Document(f'Learners for "{model.target and model.target.name}"', blocks)

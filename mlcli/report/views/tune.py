@@ -1,0 +1,83 @@
+"""The result of tune."""
+
+import math
+import shlex
+from collections import Counter
+from itertools import accumulate
+
+from mlcli.core.metrics import METRICS
+from mlcli.document import Block, Cell, Document, Facts, Figure, Grid, Plot, Section, Series, Text
+from mlcli.errors import counted
+from mlcli.report.spelling import number, shared_decimals
+from mlcli.report.views.scores import estimate_cells, score_blocks
+from mlcli.report.views.train import task_in_words
+from mlcli.training.space import spelled
+from mlcli.workflows.tune import Tuning
+
+MOST_TRIALS = 5
+_STATES = {"complete": "finished", "pruned": "stopped early", "failed": "failed"}
+
+
+def document(result: Tuning) -> Document:
+    model = result.model
+    options = [word for key, value in model.record.params.items() for word in ("-p", f"{key}={spelled(value)}")]
+    states = Counter(attempt.state for attempt in result.attempts[1:])
+    facts: list[tuple[str, Cell]] = [
+        ("Data", f"{model.record.data}, {counted(model.record.rows, 'row')}"),
+        ("Task", task_in_words(model)),
+        ("Searched by", result.searched_by),
+        (
+            "Trials",
+            ", ".join(f"{states[state]:,} {words}" for state, words in _STATES.items() if states[state]) or "none",
+        ),
+        ("Scored by", model.record.validation),
+        ("Saved", str(result.path) if result.path else "nothing; -o MODEL would save the best"),
+    ]
+    blocks: list[Block] = [
+        Facts("", facts),
+        _best_trials(result),
+        _gain(result),
+        *score_blocks(result.scores)[:1],
+        Section("", [*score_blocks(result.scores)[1:], *_history(result)], page_only=True),
+        Section("To train with the best", [Text(shlex.join(["-m", model.name, *options]), "code")]),
+    ]
+    return Document(f'Tuning {model.name} for "{model.target and model.target.name}"', blocks)
+
+
+def _best_trials(result: Tuning) -> Grid:
+    finished = sorted((a for a in result.attempts[1:] if a.state == "complete"), key=lambda attempt: attempt.losses[-1])
+    shown, keys = [*finished[:MOST_TRIALS], result.attempts[0]], list(result.space.varied)
+    decimals = shared_decimals([result.best.score / 10])  # one digit more than usual, since the best are close
+    rows: list[list[Cell]] = [
+        [
+            Figure(a.number or "defaults"),
+            number(a.score, decimals),
+            *(Figure(spelled(a.params.get(key, ""))) for key in keys),
+        ]
+        for a in shown
+    ]
+    ranges = "; ".join(f"{key} {words}" for key, words in result.space.describe().items())
+    note = f"Searched: {ranges}.\nThe best of many scores is flattered. Those below are not."
+    strong = [(shown.index(result.best), column) for column in range(len(keys) + 2)]
+    return Grid("Best trials", ["trial", result.leaderboard.metric, *keys], rows, note, strong)
+
+
+def _gain(result: Tuning) -> Block:
+    if not result.best.number:
+        return Text("No trial beat the defaults, so they were kept.")
+    metric, gain = result.leaderboard.metric, result.gain
+    found = [(entry.name, entry.metrics[metric]) for entry in result.leaderboard.entries] + [("gain", gain)]
+    rows: list[list[Cell]] = [[name, *estimate_cells(x.value, x.low, x.high)] for name, x in found]
+    verdict = "These rows cannot tell the tuned parameters from the defaults."
+    if gain.low > 0 or gain.high < 0:
+        verdict = f"The tuned parameters are {'better' if gain.low > 0 else 'worse'} than the defaults."
+    return Grid("Gain over the defaults", ["", metric, "95% interval"], rows, verdict, [(2, 1)])
+
+
+def _history(result: Tuning) -> list[Block]:
+    metric = result.leaderboard.metric
+    finished = [a for a in result.attempts if a.state == "complete" and math.isfinite(a.score)]
+    numbers, scores = [float(a.number) for a in finished], [a.score for a in finished]
+    so_far = list(accumulate(scores, max if METRICS[metric].higher_is_better else min))
+    series = [Series("finished trials", numbers, scores, "points"), Series("best so far", numbers, so_far)]
+    return [Plot("The search", "trial (0 is the defaults)", metric, series)] if len(finished) > 1 else []

@@ -1,0 +1,138 @@
+"""What a model is and what it learned, and on a table, which columns matter and how."""
+
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlcli.core.context import Context
+from mlcli.core.matrix import Target
+from mlcli.document import Block
+from mlcli.errors import MlcliError, counted
+from mlcli.feedback import notify
+from mlcli.model.effects import Effects
+from mlcli.model.file import load_model
+from mlcli.model.model import Member, Model
+from mlcli.settings.commands import ExplainSettings
+from mlcli.tables.table import ColumnSpec, Table
+from mlcli.workflows.explaining.curves import Curve, effect_curves
+from mlcli.workflows.explaining.importance import Importance, permutation_importance
+from mlcli.workflows.result import Result, workflow
+
+
+class Part(NamedTuple):
+    """The members of one name. They differ only in their rows, so the first speaks for all."""
+
+    name: str
+    weight: float
+    fits: int
+    steps: list[Block]
+    learned: list[Block]
+
+
+@dataclass(kw_only=True)
+class Explanation(Result):
+    model: Model
+    parts: list[Part]  # the heaviest first
+    scale: str | None = None  # of the effects that `predict --reasons` gives
+    base: dict[str, float] = field(default_factory=dict)  # what they start from: by class, or under the target's name
+    data: str | None = None
+    importance: Importance | None = None
+    curves: list[Curve] = field(default_factory=list)
+
+    def figures(self) -> dict[str, Any]:
+        model, record = self.model, self.model.record
+        figures = {
+            "task": model.task,
+            "model": model.name,
+            "params": record.params,
+            "target": model.target and model.target.name,
+            "labels": list(model.labels),
+            "trained_on": record.data,
+            "rows": record.rows,
+            "features": [spec.name for spec in model.features],
+            "validation": record.validation,
+            "metrics": record.metrics,
+            "version": record.version,
+            "members": [_plain(part._asdict()) for part in self.parts],
+            "effects": {"scale": self.scale, "base": self.base} if self.scale else None,
+        }
+        if self.importance is None:
+            return figures
+        importance = [
+            {"column": name, **{key: value for key, value in found.figures().items() if key != "baseline"}}
+            for name, found in self.importance.columns.items()
+        ]
+        curves = [curve._asdict() for curve in self.curves]
+        return figures | {"importance_measure": self.importance.measure, "importance": importance, "curves": curves}
+
+
+@workflow
+def explain(settings: ExplainSettings) -> Explanation:
+    model = load_model(settings.model)
+    result = Explanation(model=model, parts=_parts(model))
+    if model.target is not None:
+        effects = Effects(model, settings.seed)
+        result.scale, result.base = effects.scale, dict(zip(model.labels or [model.target.name], effects.base.tolist()))
+    if settings.data is not None:
+        table, target, context = _read(model, settings)
+        result.data, result.importance = table.name, permutation_importance(model, table, target, context)
+        if model.target is not None:
+            leading = [name for name, found in result.importance.columns.items() if found.value > 0]
+            result.curves = effect_curves(model, table, leading, context)
+    return result
+
+
+def _parts(model: Model) -> list[Part]:
+    by_name: dict[str, list[Member]] = {}
+    for member in model.members:
+        by_name.setdefault(member.name, []).append(member)
+    parts = []
+    for name, members in by_name.items():
+        pipeline = model.pipelines[members[0].pipeline]
+        learned = members[0].fitted.learned(pipeline.layout, model.labels)
+        parts.append(Part(name, sum(member.weight for member in members), len(members), pipeline.describe(), learned))
+    return sorted(parts, key=lambda part: -part.weight)
+
+
+def _read(model: Model, settings: ExplainSettings) -> tuple[Table, Target | None, Context]:
+    """The features, and where the table has it, the target. Rows whose target the model cannot score are left out."""
+    from mlcli.tables.replaying import replay_table
+
+    optional = [spec for spec in (model.target, model.weight and ColumnSpec(model.weight, "number")) if spec]
+    table = replay_table(settings.data, settings, model.features, optional=optional)
+    if len(table) < 2:
+        raise MlcliError(f"{table.name} has {counted(len(table), 'row')}. Shuffling columns needs at least 2.")
+    features, context = table.select([spec.name for spec in model.features]), Context(settings.seed)
+    if model.target is None:
+        return features, None, context
+    truth = table.columns.get(model.target.name)
+    known = np.zeros(len(table), bool) if truth is None else truth.values >= 0 if model.labels else ~truth.gaps()
+    weights = table.columns[model.weight].values if model.weight in table.columns else None
+    if weights is not None:
+        known &= weights > 0
+    if truth is None or known.sum() < 2:
+        message = (
+            f'{table.name} has no values of "{model.target.name}" to score, so importance is how far predictions move.'
+        )
+        notify("no_target", message)
+        return features, None, context
+    if not known.all():
+        notify("rows_left_out", f"Left out {counted(int((~known).sum()), 'row')} with no usable target or weight.")
+    rows = np.flatnonzero(known)
+    return features.take(rows), Target(truth.values, len(model.labels), weights).take(rows), context
+
+
+def _plain(value: Any) -> Any:
+    """Blocks as the dictionaries and lists of JSON."""
+    if is_dataclass(value):
+        own = {part.name: getattr(value, part.name) for part in fields(value) if part.name not in _LAYOUT_FIELDS}
+        return {"kind": type(value).__name__.lower(), **_plain(own)}
+    if isinstance(value, dict):
+        return {key: _plain(part) for key, part in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return [_plain(part) for part in value] if isinstance(value, list | tuple) else value
+
+
+_LAYOUT_FIELDS = ("strong", "beside", "page_only", "tone", "style")

@@ -1,0 +1,69 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import mlcli
+from mlcli.core.registry import LEARNERS, learner_class
+from mlcli.errors import MlcliError
+
+
+@pytest.fixture(scope="module")
+def frame():
+    random = np.random.default_rng(0)
+    x, noise, shop = random.normal(size=600), random.normal(size=600), random.choice(["a", "b", "c"], 600)
+    return pd.DataFrame(
+        {"x": x, "noise": noise, "shop": shop, "y": 3 * x + 2 * (shop == "b") + random.normal(size=600)}
+    )
+
+
+@pytest.fixture(scope="module")
+def linear(frame):
+    return mlcli.train(frame[:300], "y", model="linear").model
+
+
+def test_importance_and_curves_match_the_known_truth(frame, linear):
+    found = mlcli.explain(linear, frame[300:]).to_dict()
+    x, shop, noise = found["importance"]
+    assert [entry["column"] for entry in (x, shop, noise)] == ["x", "shop", "noise"]
+    assert x["low"] < np.sqrt(1 + 2 * 9) - 1 < x["high"]  # shuffling adds twice the variance that the column explains
+    assert shop["low"] > 0 and noise["low"] < 0 < noise["high"] < 0.05
+    curves = {curve["column"]: dict(zip(curve["values"], curve["predictions"]["y"])) for curve in found["curves"]}
+    assert np.polyfit(list(curves["x"]), list(curves["x"].values()), 1)[0] == pytest.approx(3, abs=0.2)
+    assert curves["shop"]["b"] - curves["shop"]["a"] == pytest.approx(2, abs=0.4)
+
+
+def test_without_the_target_importance_is_movement(frame, linear):
+    found = mlcli.explain(linear, frame.drop(columns="y")).to_dict()
+    assert found["importance"][0]["value"] == pytest.approx(3 * 2 / np.sqrt(np.pi), rel=0.1)
+    assert "no_target" in [notice["code"] for notice in found["notices"]]
+    with pytest.raises(MlcliError, match="at least 2"):
+        mlcli.explain(linear, frame[:1])
+
+
+def test_of_many_columns_the_leading_ones_are_shuffled():
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 90)), columns=[f"c{j}" for j in range(90)])
+    wide["y"] = 5 * wide.c88 + wide.c3
+    found = mlcli.explain(mlcli.train(wide, "y", model="ridge").model, wide).to_dict()["importance"]
+    assert len(found) == 60 and [entry["column"] for entry in found[:2]] == ["c88", "c3"]
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_every_learner_can_be_explained(name, frame, samples):
+    tasks = learner_class(name).tasks
+    if "classification" in tasks and name != "glm":
+        data, target = pd.read_csv(samples / "plants.csv")[::3], "species"
+    else:
+        data, target = frame[:100].assign(y=frame.y[:100] + 20), "y" if "regression" in tasks else None
+    result = mlcli.explain(mlcli.train(data, target, model=name).model, data[:12])
+    members = result.to_dict()["members"]
+    assert sum(member["weight"] for member in members) == pytest.approx(1)
+    assert all(member["learned"] for member in members)
+    assert name == "baseline" or "Permutation importance" in repr(result)
+
+
+def test_on_the_command_line(cli, samples):
+    mlcli.train(samples / "churn.csv", "churned", model="logistic", output=cli.folder / "m.joblib")
+    shown = cli("explain", "m.joblib", samples / "churn.csv", "--report", "page.html").stdout
+    for words in ("2,000 rows of churn.csv", "log_loss", "Feature steps", "dds ratio", "Permutation", "Effect curves"):
+        assert words in shown and words in (cli.folder / "page.html").read_text()
+    assert "importance" not in cli.json("explain", "m.joblib")
