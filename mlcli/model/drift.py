@@ -16,7 +16,7 @@ from mlcli.tables.table import GAP, UNSEEN, Column, Table
 DECILES = 10
 LEVELS = 20  # the commonest levels get a bin each
 OTHER, BLANK, NEW = LEVELS, LEVELS + 1, LEVELS + 2  # the bins after those of values
-FEWEST = 10  # a level with fewer rows may be among the commonest by luck
+FEWEST = 10  # fewer rows show no distribution, and a level with fewer may be among the commonest by luck
 FAR = 0.25  # the population stability index from which a shift is commonly called large
 RISK = 1e-5  # of calling rows from the same distribution drifted, over all columns
 PROFILE_ROWS, BLOCK_ROWS = 4096, 1024
@@ -104,18 +104,22 @@ class DriftWatch:
         self.last: Table | None = None
 
     def add(self, block: Table) -> None:
-        if not len(block):
-            return
-        rows = spread_rows(len(block), BLOCK_ROWS)
-        weight = len(block) / len(rows)
-        self.counts += weight * histograms(block, rows, self.profile.names, self.profile.edges, self.profile.codes)
-        self.rows += len(block)
-        self.squared_weights += weight * len(block)
-        self.last = block
+        """A block is counted when the next one comes, so that a lone row costs nothing."""
+        if len(block):
+            self._count_last()
+            self.rows, self.last = self.rows + len(block), block
+
+    def _count_last(self) -> None:
+        if (block := self.last) is not None:
+            rows = spread_rows(len(block), BLOCK_ROWS)
+            weight = len(block) / len(rows)
+            self.counts += weight * histograms(block, rows, self.profile.names, self.profile.edges, self.profile.codes)
+            self.squared_weights += weight * len(block)
 
     def finish(self) -> None:
-        if self.last is None:
+        if self.last is None or self.rows < FEWEST:
             return
+        self._count_last()
         counts = self.counts * (self.rows / self.squared_weights)  # as many rows as the weighted sample is worth
         pool_unseen_with_rare(counts, self.profile.counts)
         counts[:, NEW] = 0  # unseen levels and new gaps have notices of their own

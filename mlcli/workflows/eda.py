@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from mlcli.core import parallel
 from mlcli.core.sampling import spread_rows
 from mlcli.errors import MlcliError
@@ -99,6 +101,7 @@ def _column_figures(summary: Summary) -> dict[str, Any]:
 
 
 @workflow
+@np.errstate(all="ignore")  # an undefined figure is NaN, which is shown as such
 def eda(settings: EdaSettings) -> Exploration:
     table, findings = _read(settings)
     target = None if settings.target is None else table.resolve(settings.target)

@@ -96,7 +96,7 @@ def _ranking(target: Relevance, rows: int) -> Grid:
     note = f"Share: of the target's {target.entropy:.2f} bits. Numbers are cut into ranges of equal count."
     if rest := target.ranking[len(shown) :]:
         better = sum(gain.beyond_chance for gain in rest)
-        note += f" Of {counted(len(rest), 'more column')}, {better or 'none'} told more than chance."
+        note += f" Not shown: {counted(len(rest), 'weaker column')}{'' if better else ', no better than chance'}."
     header = ["column", "gain, bits", "gain ratio", "share", ""]
     return Grid("What tells most about it", header, body, note + from_sample(target.rows, rows))
 
@@ -114,7 +114,8 @@ def _by_feature(name: str, groups: list[Group], target: Relevance) -> Grid:
             label, share = max(group.shares.items(), key=lambda pair: pair[1])
             figures = [shortened(label, 20), percent(share)]
         rows.append([shortened(group.level, 44), group.rows, *figures])
-    header = ["mean", "median"] if not classes else classes if len(classes) <= 5 else ["commonest", "share"]
+    named = [label if any(map(str.isalpha, label)) else f"class {label}" for label in classes]
+    header = ["mean", "median"] if not classes else named if len(classes) <= 5 else ["commonest", "share"]
     return Grid(f"By {shortened(name)}", ["", "rows", *(shortened(text, 12) for text in header)], rows, beside=True)
 
 

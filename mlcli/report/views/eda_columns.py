@@ -1,7 +1,9 @@
 """`eda`'s tables of columns, made to fit 80 characters."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterator
+from itertools import accumulate
 
 from mlcli.document import Block, Cell, Figure, Grid, Section, Text
 from mlcli.errors import counted
@@ -44,16 +46,14 @@ def by_importance(result: Exploration) -> list[Summary]:
 
 
 def first_rows(result: Exploration) -> Grid:
-    """As many columns as fill two bands of a terminal."""
+    """All columns if they fit three bands of a terminal, else as many as fill two."""
     columns: list[list[str]] = []
-    room = 135
-    for index, summary in enumerate(result.columns):
+    for index, summary in enumerate(result.columns[:MOST_COLUMNS]):
         cells = [shortened(row[index], 24) for row in result.first_rows]
-        column = [shortened(summary.name, 24), *(map(Figure, cells) if summary.type == "number" else cells)]
-        room -= max(map(width_of, column)) + 2
-        if room < 0:
-            break
-        columns.append(column)
+        columns.append([shortened(summary.name, 24), *(map(Figure, cells) if summary.type == "number" else cells)])
+    ends = list(accumulate(max(map(width_of, column)) + 2 for column in columns))
+    if ends and ends[-1] > 200:
+        columns = columns[: bisect(ends, 135)]
     header, *rows = zip(["", *(Figure(row + 1) for row in range(len(result.first_rows)))], *columns)
     more = len(result.columns) - len(columns)
     return Grid("First rows", header, rows, f"And {counted(more, 'more column')}." if more else "")
@@ -70,6 +70,7 @@ def column_blocks(result: Exploration) -> list[Block]:
 
 def _tables(summaries: list[Summary], rows: int) -> Iterator[Grid]:
     shapes, ranges, categories, dates, texts = (list[list[Cell]]() for _ in range(5))
+    room = 54 - max((min(width_of(s.name), 20) for s in summaries if s.type == "category"), default=0)
     for summary in summaries:
         name, detail = shortened(summary.name, 20), summary.detail
         start: list[Cell] = [name, percent(summary.missing / rows) if summary.missing else None, summary.distinct]
@@ -81,7 +82,7 @@ def _tables(summaries: list[Summary], rows: int) -> Iterator[Grid]:
         elif isinstance(detail, Dates):
             dates.append([*start, Figure(detail.first[:10]), Figure(detail.last[:10]), _span(detail.span_days)])
         elif isinstance(detail, Levels) and summary.type == "category":
-            categories.append([*start, number(detail.entropy, 2), _top_levels(detail, rows - summary.missing)])
+            categories.append([*start, number(detail.entropy, 2), _top_levels(detail, rows - summary.missing, room)])
         elif isinstance(detail, Levels):
             lengths = detail.length.min, number(detail.length.mean, 0), detail.length.max
             texts.append([name, summary.type, *start[1:], *lengths])
@@ -110,7 +111,7 @@ def _spark(histogram: Histogram) -> Figure:
     step = math.ceil(len(histogram.counts) / SPARK)
     parts = [histogram.counts[start : start + step] for start in range(0, len(histogram.counts), step)]
     heights = [sum(part) / len(part) for part in parts]
-    bars = "".join(" ▁▂▃▄▅▆▇█"[math.ceil(8 * height / max(heights))] for height in heights)
+    bars = "".join(" ▁▂▃▄▅▆▇█"[math.ceil(8 * height / (max(heights) or 1))] for height in heights)
     return Figure(bars.ljust(SPARK))
 
 
@@ -119,12 +120,12 @@ def _span(days: float) -> Figure:
     return Figure(f"{size:,.1f}".removesuffix(".0") + f" {unit}")
 
 
-def _top_levels(levels: Levels, rows: int) -> str:
-    """As many as fit on one line."""
+def _top_levels(levels: Levels, rows: int, room: int) -> str:
+    """As many as fit in `room` characters."""
     parts: list[str] = []
     for level, count in levels.top:
-        part = f"{shortened(level, 26)} {percent(count / rows)}"
-        if parts and width_of(", ".join([*parts, part])) > 33:
+        part = f"{shortened(level, 26)} ({percent(count / rows)})"
+        if parts and width_of(", ".join([*parts, part])) > min(room, 48):
             break
         parts.append(part)
     return ", ".join(parts)

@@ -1,5 +1,7 @@
 """What every training run checks, on a sample, before it trusts a table."""
 
+import numpy as np
+
 from mlcli.core.arrays import Array
 from mlcli.errors import MlcliError
 from mlcli.feedback import notify
@@ -14,6 +16,7 @@ from mlcli.workflows.exploring.stand_ins import find_stand_in
 SAMPLE_ROWS = 40_000
 
 
+@np.errstate(all="ignore")  # values near the limits of a float give NaN, which passes no test
 def check_training(features: Table, target: Column, *, identifiers: Table, grouped: bool, options: FileOptions) -> None:
     """Stop at a stand-in for gaps in the target; give notice of whatever would flatter the score."""
     stand_in = None if options.no_default_na else find_stand_in(target)

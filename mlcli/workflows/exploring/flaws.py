@@ -19,6 +19,7 @@ from mlcli.workflows.exploring.summaries import Level, Numbers, Summary
 
 MOSTLY_BLANK = 0.7
 RARE_ROWS = 10
+NEGLIGIBLE = 0.002  # a share of the rows
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
@@ -53,15 +54,15 @@ def useless_columns(summaries: list[Summary], rows: int, target: str | None) -> 
 
 
 def copied_columns(table: Table, summaries: list[Summary]) -> Iterator[Finding]:
-    """Only columns with equal summaries need to be compared."""
-    first_of: dict[str, Column] = {}
+    """Only columns that agree in their counts and on a sample need to be compared in full."""
+    rows = spread_rows(len(table), 2000)
+    first_of: dict[object, Column] = {}
     copies = {}
     for summary in summaries:
         if summary.distinct > 1:
             column = table.columns[summary.name]
-            first = first_of.setdefault(
-                f"{summary[1:4]}{summary.detail and summary.detail[:3]}{column.values[:64].tobytes()!r}", column
-            )
+            likeness = summary.type, summary.missing, summary.distinct, column.labels, column.values[rows].tobytes()
+            first = first_of.setdefault(likeness, column)
             if first is not column and np.array_equal(first.values, column.values, equal_nan=True):
                 copies[column.name] = first.name
     if names := tuple(copies):
@@ -102,7 +103,8 @@ def odd_values(table: Table, summaries: list[Summary], target: str | None) -> It
 def _is_wild(detail: Numbers) -> bool:
     edges = detail.histogram.edges
     beyond = max(detail.max - edges[-1], edges[0] - detail.min)
-    return bool(detail.outliers.lines) and beyond > 100 * (edges[-1] - edges[0])
+    factor = 100 if detail.q1 < detail.q3 else 100_000  # a column that is mostly zero has a long tail by nature
+    return bool(detail.outliers.lines) and beyond > factor * (edges[-1] - edges[0])
 
 
 def mixed_types(table: Table) -> Iterator[Finding]:
@@ -152,18 +154,16 @@ def conflicts(features: Table, answers: Answers, hashes: Array | None) -> Iterat
     known = known[np.lexsort((target.values[known], hashes[known]))]
     new_features = run_starts(hashes[known])
     clashes = np.flatnonzero(~new_features & run_starts(target.values[known]))
-    if len(clashes):
-        groups = np.cumsum(new_features)
-        rows = np.count_nonzero(np.isin(groups, groups[clashes], kind="table"))
+    groups = np.cumsum(new_features)
+    clashing = np.zeros(len(known) + 1, bool)
+    clashing[groups[clashes]] = True
+    rows = np.count_nonzero(clashing[groups])
+    if rows > NEGLIGIBLE * len(known):
         first = clashes[known[clashes].argmin()]
         one, other = sorted(features.lines[known[first - 1 : first + 1]])
-        message = (
-            f'{rows:,} rows equal another in every feature but differ in "{target.name}", '
-            f"as lines {one} and {other} do."
-        )
-        yield Finding(
-            "conflicts", message, "No model can fit both: check the labels, or add a column that tells them apart."
-        )
+        message = f'{rows:,} rows equal another in every feature but differ in "{target.name}"'
+        remedy = "No model can fit both: check the labels, or add a column that tells them apart."
+        yield Finding("conflicts", f"{message}, as lines {one} and {other} do.", remedy)
 
 
 def duplicate_lines(table: Table, hashes: Array | None) -> Array:
@@ -177,6 +177,7 @@ def duplicate_lines(table: Table, hashes: Array | None) -> Array:
 
 def needless_duplicates(table: Table, lines: Array) -> Iterator[Finding]:
     """Duplicate rows, unless the columns have so few values that as many would coincide by chance."""
-    if len(table) < 30 or chance_twins(table, spread_rows(len(table), 512)) < 0.1 * len(lines) / len(table):
+    share = len(lines) / len(table)
+    if share > NEGLIGIBLE and (len(table) < 30 or chance_twins(table, spread_rows(len(table), 512)) < 0.1 * share):
         message = f"{counted(len(lines), 'row repeats', 'rows repeat')} an earlier row, the first on line {lines[0]}."
         yield Finding("duplicate-rows", message, "Remove them, unless equal rows are separate events.")

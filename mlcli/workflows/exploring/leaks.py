@@ -44,7 +44,8 @@ def find_leaks(features: Table, answers: Answers) -> list[Finding]:
 def _findings(leaks: dict[str, str], target: str) -> list[Finding]:
     names = tuple(leaks)
     if len(names) > 3:
-        message = f'{quoted(names, SUSPECTS)} each give "{target}" away; "{names[0]}" {leaks[names[0]]}.'
+        more = " and perhaps more" if len(names) >= SUSPECTS else ""
+        message = f'{quoted(names, SUSPECTS)}{more} each give "{target}" away; "{names[0]}" {leaks[names[0]]}.'
         remedy = f"If they are not known when you predict, leave them out with {option('drop', names)}."
         return [Finding("leak", message, remedy, names)]
     return [
@@ -85,8 +86,9 @@ def _by_values(column: Column, answers: Answers) -> str:
     keys = np.where(np.isnan(values), np.inf, values)  # gaps are a level too
     order = np.argsort(keys)
     new_value, disagreement = run_starts(keys[order])[1:], answers.disagreement(order)
-    levels, outcomes = np.count_nonzero(new_value) + 1, len(run_lengths(np.sort(answers.values)))
-    if levels == 1 or len(keys) - run_lengths(np.sort(answers.values)).max() < 10:
+    levels, sizes = np.count_nonzero(new_value) + 1, run_lengths(np.sort(answers.values))
+    outcomes = len(sizes)
+    if levels == 1 or len(keys) - sizes.max() < 10:
         return ""
     measured = column.type in ("number", "date")
     if levels <= min(max(outcomes + 1 if answers.classes else 0, 12 if measured else MOST_LEVELS), len(keys) / 5):
@@ -94,7 +96,7 @@ def _by_values(column: Column, answers: Answers) -> str:
         if not answers.classes:
             recoded = left == 0 and column.type != "date"
             return "is the target, recoded" if recoded else _cuts_into_bands(keys, levels, answers)
-        if left <= (NEAR_COPY if levels <= outcomes + 1 and outcomes > 1 else NEAR_PERFECT):
+        if left <= (NEAR_COPY if levels <= outcomes + 1 else NEAR_PERFECT):
             return _tells_the_class(left)
     elif measured and answers.classes:
         # Each class needs one boundary. Repeated rows agree anyway, so steps to a new value must agree as well.

@@ -19,7 +19,9 @@ class Measured(NamedTuple):
 
     @classmethod
     def of(cls, table: Table, summaries: list[Summary]) -> Self:
-        varied = {s.name: s.detail for s in summaries if isinstance(s.detail, Numbers) and s.distinct > 1}
+        varied = {
+            s.name: s.detail for s in summaries if isinstance(s.detail, Numbers) and 1e-300 < s.detail.std < 1e300
+        }
         medians, spreads = np.array([(d.median, d.std) for d in varied.values()]).reshape(-1, 2).T
         whole = cls(list(varied), [table.columns[name].values for name in varied], medians, spreads)
         return whole.some(np.arange(min(len(varied), MOST_COLUMNS)))

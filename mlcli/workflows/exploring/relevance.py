@@ -7,7 +7,7 @@ import numpy as np
 
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
-from mlcli.core.information import beyond_chance, contingency, entropy, gain_ratio, information_gain
+from mlcli.core.information import beyond_chance, contingency, entropy, gain_ratio, information_gain, shares
 from mlcli.core.ranks import quantile_edges, run_starts
 from mlcli.core.sampling import spread_rows
 from mlcli.tables.table import Column, Table
@@ -106,7 +106,7 @@ def named_bins(column: Column, most: int) -> list[tuple[str, Array]]:
         if code == bins.size - 1:
             name = "(blank)"
         elif column.type == "category":
-            name = column.labels[bins.kept[code]] if code < len(bins.kept) else "(others)"
+            name = column.labels[bins.kept[code]] if code < len(bins.kept) else "(rare levels)"
         else:
             ends = (float(f"{x:.7g}") if column.type == "number" else x for x in (values.min(), values.max()))
             name = " to ".join(dict.fromkeys(spell_value(column, end) for end in ends))
@@ -116,11 +116,16 @@ def named_bins(column: Column, most: int) -> list[tuple[str, Array]]:
 
 def _groups(column: Column, truth: Column) -> list[Group]:
     groups = []
-    for name, rows in named_bins(column, 8 if column.type == "category" else min(max(len(truth.values) // 10, 2), 5)):
+    most = min(max(len(truth.values) // 10, 2), 5)
+    if column.type == "category":  # a level with a handful of rows says nothing
+        most = (
+            len(column.labels) if len(column.labels) <= 8 else min(int((shares(level_counts(column)) >= 0.02).sum()), 8)
+        )
+    for name, rows in named_bins(column, most):
         values = truth.values[rows]
         if truth.type == "category":
-            shares = np.bincount(values) / len(rows)
-            present = {truth.labels[code]: float(shares[code]) for code in np.flatnonzero(shares)}
+            counts = np.bincount(values)
+            present = {truth.labels[code]: float(counts[code] / len(rows)) for code in np.flatnonzero(counts)}
             groups.append(Group(name, len(rows), present, None, None))
         else:
             groups.append(Group(name, len(rows), None, float(values.mean()), quantile(np.sort(values), 0.5)))

@@ -61,9 +61,8 @@ def _judge(values: Array, value: float, token: str) -> StandIn | None:
         odd = varied and low >= 0 and rows >= 5 and rows > 3 * np.count_nonzero(others == low)
         return StandIn(token, rows, low, high, False) if odd else None
     if distance < 0:  # amid the values, only a spike tells
-        odd = rows >= 5 and rows > 10 * len(others) / len(distinct) * len(sample) / len(others)
-        clear = odd and rows >= 0.005 * len(values)
-        return StandIn(token, rows, low, high, True) if clear else None
+        spike = rows >= max(5, len(values) * max(0.005, 5 / len(distinct)))
+        return StandIn(token, rows, low, high, True) if spike else None
     lone_negative = varied and value <= -99 and low >= 0
     clear = lone_negative or distance > (3 if varied and rows > 1 else 20) * (high - low)
     odd = clear or (rows >= 5 and varied and (distance > high - low or value < 0 <= low))

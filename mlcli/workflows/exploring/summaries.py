@@ -166,8 +166,10 @@ def _histogram(ordered: Array) -> Histogram:
     tail = max(len(ordered) // 100, 1) if len(ordered) > 4 else 0
     low, high = ordered.item(tail), ordered.item(-1 - tail)
     reach = (high - low) / 2 or math.inf
-    low = ordered.item(0) if low - ordered.item(0) <= reach else low
-    high = ordered.item(-1) if ordered.item(-1) - high <= reach else high
+    low, high = (
+        ordered.item(ordered.searchsorted(low - reach)),
+        ordered.item(ordered.searchsorted(high + reach, "right") - 1),
+    )
     probe = ordered[:: len(ordered) // 200 + 1]
     if low == high or (high - low < 50 * BINS and (probe == probe.round()).all() and low % 1 == high % 1 == 0):
         width = math.ceil((high - low + 1) / BINS)  # whole widths, or some bins would hold more values than others
