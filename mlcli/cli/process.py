@@ -60,7 +60,8 @@ def _explain(error: Exception) -> tuple[int, str]:
         return BAD_INPUT, "Out of memory. Use fewer rows, fewer columns (--drop) or fewer --jobs."
     if isinstance(error, OSError):
         reason = os.strerror(error.errno) if error.errno else str(error)
-        return BAD_INPUT, f"{error.filename}: {reason}." if error.filename else f"Cannot read or write: {reason}."
+        subject = "Cannot write the output" if error.errno in (errno.ENOSPC, errno.EFBIG) else "Cannot read or write"
+        return BAD_INPUT, f"{error.filename or subject}: {reason}."
     summary = str(error).partition("\n")[0]
     return BUG, f"a bug in mlcli ({type(error).__name__}: {summary}). Run with MLCLI_DEBUG=1 for the traceback."
 

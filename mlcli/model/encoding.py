@@ -69,9 +69,17 @@ class _Encoder:
             return {"tuples": items}
         kind = type(items[0])
         if len(items) >= _MANY and len(kinds) == 1 and issubclass(kind, Stored) and _field_names(kind):
-            columns = [[name, self.sequence([getattr(item, name) for item in items])] for name in _field_names(kind)]
+            columns = [[name, self.column([getattr(item, name) for item in items])] for name in _field_names(kind)]
             return {"values": [_name_of(kind), columns]}
         return {"tuple": [self.encode(item) for item in items]}
+
+    def column(self, items: list[Any]) -> Any:
+        """One field of many values. The words of a text all have the same source, centre and scale."""
+        first = items[0]
+        is_plain = type(first) in _SCALARS or (type(first) is tuple and all(type(part) is str for part in first))
+        if is_plain and all(type(item) is type(first) and item == first for item in items):
+            return {"repeat": [self.encode(first), len(items)]}
+        return self.sequence(items)
 
     def array(self, array: Array) -> Any:
         if array.dtype.kind not in "biufSU":
@@ -97,6 +105,8 @@ class _Decoder:
                 return tuple(body)
             case "tuples":
                 return tuple(map(tuple, body))
+            case "repeat":
+                return (body[0],) * body[1]
             case "dict":
                 return dict(body)
             case "same":

@@ -79,6 +79,8 @@ def save_model(model: Stored, output: Path | None) -> Path:
         save(model, finished)
         while not _rename_if_free(finished, DEFAULT_PATH):  # another run may be doing the same
             _move_aside(DEFAULT_PATH)
+    except MlcliError as error:
+        raise MlcliError(str(error).replace(finished.name, DEFAULT_PATH.name)) from error
     finally:
         finished.unlink(missing_ok=True)
     return DEFAULT_PATH
