@@ -41,9 +41,16 @@ def layer_from(entries: Entries, path: Path, kind: type[Options], also: Collecti
         places = {keyword: line} | {f"{keyword}.{name}": part.line for name, part in parts.items()}
         value = plain(value)
         if is_path(fields[keyword]) and isinstance(value, str) and value != "-":
-            value = str(path.parent / os.path.expanduser(value))  # noqa: PTH111 (Path's raises for an unknown user)
+            value = _within(path.parent, value)
         layer[keyword] = Given(value, origin, {part: f"{path} line {at}" for part, at in places.items()})
     return layer
+
+
+def _within(folder: Path, name: str) -> str:
+    """`name` as seen from here, without `folder/..` unless a link makes that matter."""
+    joined = str(folder / os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
+    short = os.path.normpath(joined)
+    return short if short != "-" and os.path.realpath(short) == os.path.realpath(joined) else joined
 
 
 def experiment_text(settings: Options, folder: Path) -> str:

@@ -82,7 +82,7 @@ def test_paths_are_relative_to_the_file():
     Path("configs").mkdir()
     Path("configs/run.yaml").write_text("data: ../a.csv\noutput: m.joblib\nmodel: tree\n")
     settings = from_options("--config", "configs/run.yaml")
-    assert (Path(settings.data), settings.output) == (Path("configs/../a.csv"), Path("configs/m.joblib"))
+    assert (Path(settings.data), settings.output) == (Path("a.csv"), Path("configs/m.joblib"))
     assert settings.model == "tree"
 
 

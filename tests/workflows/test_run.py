@@ -60,7 +60,10 @@ def test_the_shipped_experiments_run(cli, samples, name):
 def test_a_study_ranks_and_saves_the_winner():
     result = run()
     best, close, guess = entries(result).values()
-    assert (guess["name"], guess["tied_with_best"], close["tied_with_best"]) == ("guess", False, True)
+    assert (guess["name"], guess["tied_with_best"]) == ("guess", False)
+    assert close["gap"]["value"] == pytest.approx(
+        close["metrics"]["log_loss"]["value"] - best["metrics"]["log_loss"]["value"]
+    )
     assert result.path == Path("runs/study/winner.joblib")
     assert mlcli.evaluate(result.path, "test.csv").to_dict()["metrics"] == best["test"]["metrics"]
     alone = mlcli.run(Path(best["folder"]) / "settings.yaml")

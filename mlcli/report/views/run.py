@@ -1,6 +1,6 @@
 """A study: what was compared, the leaderboard, and where the winner is."""
 
-from mlcli.document import Cell, Document, Facts
+from mlcli.document import Cell, Document, Facts, Section, Text
 from mlcli.errors import counted
 from mlcli.report.views.leaderboard import leaderboard_blocks
 from mlcli.workflows.run import StudyResult
@@ -21,5 +21,8 @@ def document(result: StudyResult) -> Document:
         for entry in board.entries
         if "test" in entry.details
     }
-    blocks = leaderboard_blocks(board, "variant", {"on test": tested} if tested else None)
-    return Document(f"Study {result.name}", [Facts("", facts), *blocks])
+    ranked = board._replace(entries=[entry for entry in board.entries if not entry.error])
+    blocks = leaderboard_blocks(ranked, "variant", {"on test": tested} if tested else None)
+    # In a terminal, standard error has these.
+    failures = Section("", [Text(f"Failed: {failure}", "warning") for failure in result.failures], page_only=True)
+    return Document(f"Study {result.name}", [Facts("", facts), *blocks, failures])
