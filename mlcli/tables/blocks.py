@@ -1,7 +1,7 @@
 """Any input as a header and blocks of cells, and the loop that works through the blocks on all threads."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
@@ -29,6 +29,18 @@ class Block(NamedTuple):
     oddities: tuple[Oddity, ...] = ()
 
 
+class Purpose(NamedTuple):
+    """What the caller knows and wants before a table is opened."""
+
+    streams: bool  # it holds one block at a time; otherwise it gathers them all, and may read the table twice
+    expected: Collection[str] = ()  # the row that holds these names is the header
+
+    @property
+    def block_rows(self) -> int:
+        """Small blocks let a stream reach its full use of memory early, so that it is the same for any length."""
+        return 8192 if self.streams else 65536
+
+
 class Source(NamedTuple):
     name: str
     names: list[str]  # trimmed and distinct
@@ -49,10 +61,11 @@ _ODDITIES = {
 }
 
 
-def each_block(source: Source, function: Callable[[Block], Outcome]) -> Iterator[Outcome]:
+def each_block(source: Source, function: Callable[[Block], Outcome], streams: bool = False) -> Iterator[Outcome]:
     """`function` of every block, in order. One thread reads while others parse, and few blocks are held at once."""
     reading, tickets = threading.Lock(), count()
     found: dict[str, Oddity] = {}
+    last_line = 0
 
     def work(_: int) -> tuple[int, Any]:
         try:
@@ -62,7 +75,7 @@ def each_block(source: Source, function: Callable[[Block], Outcome]) -> Iterator
             if piece is None:
                 return ticket, None
             block = piece()
-            return ticket, (block.oddities, function(block))
+            return ticket, (block.oddities, function(block), block.lines[-1:])
         except MlcliError as error:  # kept, so that the earliest fault is the one reported
             return ticket, error
 
@@ -71,6 +84,8 @@ def each_block(source: Source, function: Callable[[Block], Outcome]) -> Iterator
     while True:
         for _, done in batch:
             if done is None:
+                if not streams and "blank_rows" in found and found["blank_rows"].line > last_line:
+                    del found["blank_rows"]  # below the table, they matter only to someone who counts output rows
                 _report(source, found)
                 return
             if isinstance(done, MlcliError):
@@ -78,9 +93,13 @@ def each_block(source: Source, function: Callable[[Block], Outcome]) -> Iterator
             for oddity in done[0]:
                 first = found.get(oddity.code, oddity._replace(rows=0))
                 found[oddity.code] = first._replace(rows=first.rows + oddity.rows)
+            last_line = max([last_line, *done[2]])
             yield done[1]
         batch.clear()
-        batch = sorted(parallel.each(work, range(min(3 * parallel.threads(), 16))), key=lambda pair: pair[0])
+        batch = sorted(
+            parallel.each(work, range(min(parallel.threads(), 4) if streams else min(3 * parallel.threads(), 16))),
+            key=lambda pair: pair[0],
+        )
 
 
 def _report(source: Source, found: dict[str, Oddity]) -> None:

@@ -4,20 +4,21 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
 from mlcli.errors import MlcliError
 from mlcli.settings.groups import FileOptions
 from mlcli.tables import records
-from mlcli.tables.blocks import Block, Source
+from mlcli.tables.blocks import Block, Purpose, Source
 from mlcli.tables.decoding import Undecodable, Utf8Reader
 from mlcli.tables.header import HEAD_ROWS, Row, find_header
 from mlcli.tables.limits import MAX_ROW_BYTES
 from mlcli.tables.parsing import Parser, Piece
 
 PIECE_BYTES = 2 << 20
+_HEAD_BYTES = 128 << 10
 _BYTES_A_COLUMN = 4096  # a wide table gets larger pieces, so that the work on each column of one is worth starting
 _SEPARATORS = ["\t", ";", "|", ","]  # the comma is last, because cells hold it most often
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
@@ -42,7 +43,7 @@ class _Text:
 
     def fill_head(self) -> None:
         while not self.ended and len(self.held) <= MAX_ROW_BYTES and len(records.line_ends(self.held)) < HEAD_ROWS:
-            self.extend(PIECE_BYTES)
+            self.extend(max(min(_HEAD_BYTES, PIECE_BYTES), len(self.held) // 2))
 
     def skip_to(self, line: int) -> None:
         while self.line < line and self.held:
@@ -61,7 +62,7 @@ class _Text:
 
 
 def delimited_source(
-    name: str, read: Callable[[int], bytes], file_size: int, options: FileOptions, expected: Collection[str]
+    name: str, read: Callable[[int], bytes], file_size: int, options: FileOptions, purpose: Purpose
 ) -> Source:
     text = _Text(name, Utf8Reader(name, read, options.encoding))
     text.fill_head()
@@ -73,10 +74,14 @@ def delimited_source(
         raise MlcliError(f"{name} holds JSON, HTML or XML. Save the table as CSV, Parquet or xlsx.")
     separator = _given(options.sep) if options.sep else declared[1].decode() if declared else _sniffed(text.held)
     rows = _head_rows(text, separator)
-    header = find_header(name, rows, options, expected, "line")
+    header = find_header(name, rows, options, purpose.expected, "line")
     text.skip_to(header.data_line)
-    parser = Parser(name, separator, header, max(len(header.names), min(len(row.cells) for row in rows[-3:])))
-    size = min(max(PIECE_BYTES, _BYTES_A_COLUMN * len(header.names)), MAX_ROW_BYTES)
+    parser = Parser(
+        name, separator, header, max(len(header.names), sorted(len(row.cells) for row in rows)[len(rows) // 2])
+    )
+    row_bytes = len(text.held) / max(len(records.line_ends(text.held)), 1)
+    size = min(PIECE_BYTES, max(int(purpose.block_rows * row_bytes), _HEAD_BYTES))
+    size = min(max(size, _BYTES_A_COLUMN * len(header.names)), MAX_ROW_BYTES)
     pieces = _pieces(text, parser, size)
     return Source(name, header.names, pieces, header.unnamed, separator, "line", file_size / size, header.headless)
 
@@ -128,14 +133,14 @@ def _head_rows(text: _Text, separator: str) -> list[Row]:
         if len(rows) == HEAD_ROWS:
             break
     if len(rows) == 1:  # a quote left open in the header swallows every row
-        _check_quotes(text, separator, records.find_quotes(text.held, separator), text.ended)
+        _check_quotes(text, separator, records.find_quotes(text.held, separator), ended=True)
     return rows
 
 
 def _pieces(text: _Text, parser: Parser, size: int) -> Iterator[Callable[[], Block]]:
     while True:
         while not text.ended and len(text.held) < size:
-            text.extend(size)
+            text.extend(max(size - len(text.held), size // 8))
         # The last rows wait for the next piece, so that a totals row is always in the last one.
         quotes = records.find_quotes(text.held, parser.separator)
         _check_quotes(text, parser.separator, quotes, text.ended)

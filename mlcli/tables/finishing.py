@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlcli.core.arrays import Array
-from mlcli.errors import MlcliError
+from mlcli.errors import MlcliError, quoted
 from mlcli.tables import arrow, inference
 from mlcli.tables.blocks import Source
 from mlcli.tables.drafting import Draft, Spellings
@@ -66,7 +66,7 @@ class Finisher:
                     f'The target "{draft.name}" is blank in every row of {self.table.name}. It needs values.'
                 )
         for code, messages in self.messages.items():
-            notify_each(code, messages, routine=code not in ("ambiguous", "unreadable"))
+            notify_each(code, messages, routine=code not in ("ambiguous", "unreadable", "currencies"))
         return columns
 
     def _measured(self, draft: Draft) -> Column:
@@ -77,6 +77,9 @@ class Finisher:
         if draft.forced and amounts.evidence.unreadable:
             self._check_forced(draft, amounts)
         self._note_unreadable(draft, amounts)
+        if len(currencies := sorted(amounts.evidence.currencies)) > 1:
+            mixed = f'"{draft.name}" mixes {quoted(currencies)}, and amounts are not converted. --drop leaves it out.'
+            self.messages["currencies"].append(mixed)
         values, filled = amounts.values, amounts.known
         if amounts.type == "date":
             spelling = self.spellings.date_format or spelling
@@ -85,6 +88,10 @@ class Finisher:
             for rows in amounts.dashes:
                 values[rows] = 0
                 filled += len(rows)
+            if amounts.dashes:
+                self.messages["dashes"].append(
+                    f'In "{draft.name}", a lone dash is a zero, as in accounts. --na=- makes it a gap.'
+                )
         return Column(self._spec(draft, filled, spelling=spelling), values)
 
     def _check_forced(self, draft: Draft, amounts: Amounts) -> None:

@@ -72,7 +72,7 @@ def _from_pandas(array: Any) -> Cells:
         return arrow.blanked(arrow.from_texts([str(cell) for cell in array]), np.asarray(isna(array)))
 
 
-def parquet_source(name: str, file: Any) -> Source:
+def parquet_source(name: str, file: Any, most_rows: int) -> Source:
     from pyarrow import parquet
 
     try:
@@ -81,11 +81,12 @@ def parquet_source(name: str, file: Any) -> Source:
         raise _damaged(name, error) from error
     stored = [column for column in reader.schema_arrow.names if not column.startswith("__index_level_")]
     names, unnamed = _names(name, stored)
-    expected = min(reader.metadata.num_rows / _block_rows(len(names)), 1000)
-    return Source(name, names, _parquet_pieces(name, reader, len(names)), unnamed, pieces_expected=expected)
+    step = min(_block_rows(len(names)), most_rows)
+    pieces = _parquet_pieces(name, reader, len(names), step)
+    return Source(name, names, pieces, unnamed, pieces_expected=min(reader.metadata.num_rows / step, 1000))
 
 
-def _parquet_pieces(name: str, reader: Any, width: int) -> Iterator[Callable[[], Block]]:
+def _parquet_pieces(name: str, reader: Any, width: int, step: int) -> Iterator[Callable[[], Block]]:
     kept = [at for at, column in enumerate(reader.schema_arrow.names) if not column.startswith("__index_level_")]
 
     def block(columns: list[Any], first: int) -> Block:
@@ -96,7 +97,7 @@ def _parquet_pieces(name: str, reader: Any, width: int) -> Iterator[Callable[[],
     rows = 0
     try:
         for group in range(reader.num_row_groups):
-            for batch in reader.iter_batches(_block_rows(width), [group], use_threads=False):
+            for batch in reader.iter_batches(step, [group], use_threads=False):
                 progress(f"Reading {name}", rows / max(reader.metadata.num_rows, 1))
                 yield partial(block, batch.columns, rows + 1)
                 rows += len(batch)

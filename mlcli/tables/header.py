@@ -53,7 +53,7 @@ class Header(NamedTuple):
 
 
 def kind_of(cell: str) -> str:
-    if not cell or fold(cell) in NUMBER_GAPS:
+    if not cell.strip("-–—") or fold(cell) in NUMBER_GAPS:
         return "gap"
     return "number" if read_number(cell) else "date" if is_date(cell) else "word"
 

@@ -19,9 +19,10 @@ from mlcli.tables.parsed import Gaps
 MOST_WHOLE_CLASSES = 10
 _NEARLY_ALL = 0.95
 _ENOUGH_ROWS = 20  # below this, distinct cells say little
-_KEY_WORDS = frozenset({"id", "key", "uuid", "guid", "index", "idx", "no", "nr", "num", "number", "code", "ref", "row"})
+_KEY_WORDS = frozenset({"id", "key", "uuid", "guid", "idx", "no", "nr", "number", "code", "ref"})
 _KEY_NAME = (
-    r"unnamed: ?\d+(\.\d+)?|#|№|[cfopsu]id|row ?names?|.*(编号|序号|番号|번호)|номер|id[ _].*"
+    r"unnamed: ?\d+(\.\d+)?|#|№|[cfopsu]id|num|(row[ _]?)?index|row( ?names?|[ _]?num)?"
+    r"|.*(编号|序号|番号|번호)|номер|id[ _].*"
     r"|(account|client|cust(omer)?|employee|item|member|object|order|passenger|patient|product|record|row|user)(id|no)"
 )
 _UNSPACED_LETTER = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
@@ -60,6 +61,7 @@ def may_be_dates(words: Words, gaps: Gaps, date_format: str) -> bool:
 
 
 def _share(texts: list[str], gaps: Gaps, reads: Callable[[str], object]) -> float:
+    """Of the texts that are not gaps, the share that `reads` accepts."""
     verdicts = {text: bool(reads(text)) for text in set(texts)}
     telling = [verdicts[text] for text in texts if verdicts[text] or level_key(text) not in gaps.keys]
     return sum(telling) / len(telling) if telling else 1.0

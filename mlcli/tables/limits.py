@@ -7,6 +7,6 @@ MAX_BLOCK_CELLS = 50_000_000  # of a block of short rows once they are padded, a
 MAX_CLASSES = 10_000
 MAX_UNPACKED_BYTES = 2 << 30  # of a workbook, which is read whole
 # Tables shrink 3 to 30 times. A compressed file may expand without limit up to this size, and beyond it by this ratio.
-FREE_EXPANSION_BYTES = 128 << 20
+FREE_EXPANSION_BYTES = 64 << 20
 MAX_EXPANSION = 500
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # set by the xlsx format

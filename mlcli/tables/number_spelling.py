@@ -11,13 +11,10 @@ POINT, COMMA = ".", ","
 TARGET_GAPS = frozenset({"na", "n/a", "?", "nan", "null", "#n/a", "<na>", "\\n"})
 NUMBER_GAPS = TARGET_GAPS | {"none", "nat", "n.a.", "nil", "missing", ".", "..", "...", "--", "-nan"}
 
-_CURRENCY = (
-    r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫₴₦₱¢元円원]|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|RUB"
-    r"|kr\.?|zł|Kč|Rs\.?|руб\.?)"
-)
+_CURRENCY_CODES = "USD EUR GBP CHF JPY CNY RMB INR CAD AUD SEK NOK DKK PLN BRL RUB kr zł Kč Rs руб 元 円 원"
 _NUMBER = (
-    rf"(?P<before>[-+(]? ?(?:{_CURRENCY} *)?[-+(]?) *(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.])?)"
-    rf"(?:[eE](?P<exponent>[-+]?[0-9]{{1,3}})| ?(?P<suffix>[kKMB]|bn))?(?P<after>\)? ?(?:%|{_CURRENCY})?[-)]?)"
+    r"(?P<before>[^0-9.,]*)(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.])?)"
+    r"(?:[eE](?P<exponent>[-+]?[0-9]{1,3})| ?(?P<suffix>[kKMB]|bn)(?!\w))?(?P<after>[^0-9]*)"
 )
 _SPACED = r"[1-9]\d{0,2}(?:[ ']\d{3})+"
 _DIGITS = {
@@ -35,6 +32,7 @@ class Number(NamedTuple):
     point: float
     comma: float
     accounting: bool = False  # it has a currency sign or brackets, so a dash in its column is a zero
+    currency: str = ""
 
     @property
     def value(self) -> float:
@@ -44,20 +42,30 @@ class Number(NamedTuple):
 def read_number(cell: str) -> Number | None:
     if len(cell) > 400:
         return None
-    if cell.isascii() and cell.isdigit():
-        return Number(float(cell), float(cell))
-    text = plain(cell)
+    bare = re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", cell)
+    if bare and len(bare[1] or "") != 4:  # three digits after a point could be a group of thousands
+        return Number(float(cell), math.nan if bare[1] else float(cell))
+    text = plain(cell).replace("Rs.", "Rs").replace("kr.", "kr").replace("руб.", "руб")
     parts = re.fullmatch(_NUMBER, text)
     if parts is None:
         return _other_number(text)
-    signs = parts["before"] + parts["after"]
-    if signs.count("(") != signs.count(")") or signs.count("-") + signs.count("(") + signs.count("+") > 1:
+    around = parts["before"] + parts["after"]
+    currency = parts["before"].strip("-+( ") + parts["after"].strip("-)% ")
+    signs = around.count("-") + around.count("(") + around.count("+")
+    if signs > 1 or around.count("(") != around.count(")") or (currency and not _is_currency(currency)):
         return None
-    sign, exponent = "-" if "-" in signs or "(" in signs else "", parts["exponent"] or _EXPONENTS[parts["suffix"]]
+    sign, exponent = "-" if "-" in around or "(" in around else "", parts["exponent"] or _EXPONENTS[parts["suffix"]]
     point, comma = (
         float(f"{sign}{digits}e{exponent}") if digits else math.nan for digits in _readings(parts["digits"])
     )
-    return None if math.isnan(point) and math.isnan(comma) else Number(point, comma, bool(signs.strip("+-% ")))
+    if math.isnan(point) and math.isnan(comma):
+        return None
+    return Number(point, comma, bool(currency) or "(" in around, currency)
+
+
+def _is_currency(text: str) -> bool:
+    signed = unicodedata.category(text[-1]) == "Sc" and re.fullmatch("[A-Z]{0,2}", text[:-1])  # $, US$, R$
+    return bool(signed) or text in _CURRENCY_CODES.split()
 
 
 def plain(cell: str) -> str:
@@ -75,8 +83,8 @@ def _readings(digits: str) -> tuple[str, str]:
 
 def _other_number(text: str) -> Number | None:
     """An accountant's zero, or a time of day in hours."""
-    if "-" in text and re.fullmatch(rf"{_CURRENCY} *-|- *{_CURRENCY}", text):
-        return Number(0.0, 0.0, True)
+    if text.count("-") == 1 and (currency := text.strip("- ")) and _is_currency(currency):
+        return Number(0.0, 0.0, True, currency)
     if ":" in text and (clock := re.fullmatch(_CLOCK, text.lower())):
         hours = int(clock[1]) % 12 + 12 * (clock[4] == "pm") if clock[4] else int(clock[1])
         value = hours + int(clock[2]) / 60 + float(clock[3] or 0) / 3600

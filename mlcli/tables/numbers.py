@@ -15,7 +15,7 @@ from mlcli.tables.parsed import NO_ROWS, Gaps, Parsed, compared, without_gap_tok
 LONGEST_AMOUNT = 15  # digits; a float64 cannot tell longer whole numbers apart
 _PLAIN = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 CODE = rf"^(0[0-9]+|-?[0-9]{{{LONGEST_AMOUNT + 1},}})$"
-_GLANCE = 32  # cells, which nearly always prove the decimal mark
+_GLANCE = 8  # cells, which mostly prove the decimal mark
 _NOT_A_NUMBER = Number(math.nan, math.nan)
 
 
@@ -23,6 +23,8 @@ def parse_numbers(cells: Cells, gaps: Gaps) -> Parsed:
     if arrow.is_timestamp(cells):
         cells = arrow.as_text(cells)
     parsed = _from_text(without_gap_tokens(cells, gaps), gaps) if arrow.is_text(cells) else _from_typed(cells)
+    if len(parsed.dashes) and arrow.matches(arrow.take(cells, parsed.dashes), "^ +-  +$").any():
+        parsed = parsed._replace(accounting=True)  # how a spreadsheet pads its zero where there is no currency sign
     values = parsed.values
     if np.isinf(values).any():
         unreadable = np.union1d(parsed.unreadable, np.flatnonzero(np.isinf(values)))
@@ -70,10 +72,10 @@ def _from_text(cells: Cells, gaps: Gaps) -> Parsed:
     if not len(odd):
         if not mark:
             return Parsed(values, coded=coded)
-        glance = _by_mark(pointed.slice(0, _GLANCE), values[:_GLANCE], mark)
-        if glance.proofs:
-            return Parsed(values, proofs=glance.proofs)
-        return _by_mark(pointed, values, mark)
+        for row, text in enumerate(pointed.slice(0, _GLANCE).to_pylist()):
+            if text and (number := read_number(text)) and math.isnan(number.comma):
+                return Parsed(values, proofs={mark: row})
+        return compared(*_readings(pointed, values, mark), (POINT, COMMA))
     return _with_odd_cells(_readings(pointed, values, mark), odd, arrow.take(cells, odd), gaps)._replace(coded=coded)
 
 
@@ -83,10 +85,6 @@ def _coded(content: Array, offsets: Array, values: Array) -> int:
     lengths = offsets[1:] - offsets[:-1]
     padded = (content.take(offsets[:-1], mode="clip") == ord("0")) & (lengths > 1)
     return int(np.count_nonzero((padded | (lengths > LONGEST_AMOUNT)) & (values >= 0)))
-
-
-def _by_mark(pointed: Cells, values: Array, mark: str) -> Parsed:
-    return compared(*_readings(pointed, values, mark), (POINT, COMMA))
 
 
 def _readings(pointed: Cells, values: Array, mark: str) -> tuple[Array, Array]:
@@ -107,9 +105,13 @@ def _with_odd_cells(readings: tuple[Array, Array], rows: Array, odd: Cells, gaps
     texts = distinct.to_pylist()
     numbers = [read_number(text) or _NOT_A_NUMBER for text in texts]
     point, comma = readings
-    point[rows], comma[rows], accounting = np.array(numbers, np.float64)[codes].T
+    point[rows], comma[rows] = np.array([number[:2] for number in numbers])[codes].T
     keys = [level_key(plain(text)) if number is _NOT_A_NUMBER else None for text, number in zip(texts, numbers)]
     dashes = np.array([key == "-" and key not in gaps.given for key in keys])[codes]
     unreadable = np.array([key is not None and key not in gaps.keys for key in keys])[codes]
-    parsed = compared(point, comma, (POINT, COMMA))
-    return parsed._replace(unreadable=rows[unreadable], dashes=rows[dashes], accounting=bool(accounting.any()))
+    return compared(point, comma, (POINT, COMMA))._replace(
+        unreadable=rows[unreadable],
+        dashes=rows[dashes],
+        accounting=any(number.accounting for number in numbers),
+        currencies=frozenset(number.currency for number in numbers if number.currency),
+    )

@@ -54,6 +54,7 @@ class Parsed(NamedTuple):
     otherwise: Array = NO_ROWS  # their values with a comma, or month-first
     dashes: Array = NO_ROWS  # the rows that hold a lone dash, which is a zero in accounts and else a gap
     accounting: bool = False
+    currencies: frozenset[str] = frozenset()
     coded: int = 0  # how many whole numbers are zero-padded, or too long to be amounts
 
     def under(self, spelling: str) -> Array:
@@ -83,6 +84,7 @@ class Evidence:
         self.unreadable = 0
         self.used: set[str] = set()  # the spellings by which unsure cells were read
         self.accounting = False
+        self.currencies: set[str] = set()
 
     def add(self, parsed: Parsed, cells: Cells, lines: Array) -> None:
         def example(row: int) -> Example:
@@ -97,6 +99,7 @@ class Evidence:
             self.first_unreadable = example(parsed.unreadable[0])
         self.unreadable += len(parsed.unreadable)
         self.accounting |= parsed.accounting
+        self.currencies |= parsed.currencies
 
     def unreadable_message(self, name: str, kind: str, unit: str) -> str:
         line, text = self.first_unreadable or Example(0, "")

@@ -13,7 +13,7 @@ from mlcli.feedback import collecting, notify
 from mlcli.settings.groups import ColumnOptions, ColumnType, FileOptions, Task
 from mlcli.tables import arrow, inference
 from mlcli.tables.arrow import Cells
-from mlcli.tables.blocks import Block, Source, each_block
+from mlcli.tables.blocks import Block, Purpose, Source, each_block
 from mlcli.tables.date_spelling import check_format
 from mlcli.tables.drafting import Draft, Spellings
 from mlcli.tables.finishing import Finisher
@@ -49,7 +49,7 @@ def read_table(
     """
     if options.date_format:
         check_format(options.date_format)
-    with opened(source, options, again=True) as start:
+    with opened(source, options, Purpose(streams=False)) as start:
         table = start()
         if table.headless and strict:
             raise MlcliError(table.headless)

@@ -9,7 +9,7 @@ import numpy as np
 from mlcli.errors import MlcliError, did_you_mean, quoted
 from mlcli.settings.groups import FileOptions
 from mlcli.tables import arrow
-from mlcli.tables.blocks import Block, Source, each_block
+from mlcli.tables.blocks import Block, Purpose, Source, each_block
 from mlcli.tables.date_spelling import check_format
 from mlcli.tables.levels import find_levels
 from mlcli.tables.names import GAP, match_names
@@ -38,7 +38,7 @@ def stream_table(
     if options.date_format:
         check_format(options.date_format)
     required = [*specs, *([target] if target else [])]
-    with opened(source, options, expected=[spec.name for spec in specs]) as start:
+    with opened(source, options, Purpose(streams=True, expected=[spec.name for spec in specs])) as start:
         table = start()
         found = match_names([*(spec.name for spec in (*required, *optional)), *keep_if_present], table.names)
         _check_present(table, [spec.name for spec in required if spec.name not in found], found)
@@ -65,7 +65,7 @@ def stream_table(
                 {name: arrow.as_text(block.columns[positions[own]]) for name, own in kept.items()},
             )
 
-        for lines, parts, cells in each_block(table, convert):
+        for lines, parts, cells in each_block(table, convert, streams=True):
             yield Table(table.name, _typed(list(replayers.values()), parts, lines), lines, cells)
     report(table, list(replayers.values()), list(features.values()), lenient)
 

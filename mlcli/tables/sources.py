@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,20 +12,15 @@ from mlcli.errors import MlcliError, did_you_mean
 from mlcli.feedback import progress
 from mlcli.settings.groups import FileOptions
 from mlcli.tables import limits
-from mlcli.tables.blocks import Source
+from mlcli.tables.blocks import Purpose, Source
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_PACKINGS = (b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY", b"7z\xbc\xaf", b"Rar!\x1a")
 
 
 @contextmanager
-def opened(
-    data: Any, options: FileOptions, *, expected: Collection[str] = (), again: bool = False
-) -> Iterator[Callable[[], Source]]:
-    """A function that starts reading. With `again` it may be called twice, so a pipe is first set aside on disk.
-
-    The row that holds the `expected` names is the header.
-    """
+def opened(data: Any, options: FileOptions, purpose: Purpose) -> Iterator[Callable[[], Source]]:
+    """A function that starts reading. Unless the caller streams it may start twice, so a pipe is set aside first."""
     if data is None:
         raise MlcliError("No table was given. Name a file, or - for standard input.")
     if not isinstance(data, str | os.PathLike):
@@ -39,7 +34,7 @@ def opened(
             file = _standard_input() if str(data) == "-" else stack.enter_context(_open(Path(data)))
             rewinds = file.seekable() and file.tell() == 0
             head = file.read(8)
-            if not rewinds and (again or head.startswith((_PARQUET, *_WORKBOOKS))):
+            if not rewinds and (not purpose.streams or head.startswith((_PARQUET, *_WORKBOOKS))):
                 file, rewinds = stack.enter_context(_set_aside(head, file)), True
 
         def start() -> Source:
@@ -47,27 +42,25 @@ def opened(
                 size = file.seek(0, os.SEEK_END) if rewinds else 0
                 if rewinds:
                     file.seek(0)
-                return _source(name, file, head, _Bytes(name, file, b"" if rewinds else head, size), options, expected)
+                return _source(name, file, head, _Bytes(name, file, b"" if rewinds else head, size), options, purpose)
 
         yield start
 
 
-def _source(
-    name: str, file: Any, head: bytes, raw: "_Bytes", options: FileOptions, expected: Collection[str]
-) -> Source:
+def _source(name: str, file: Any, head: bytes, raw: "_Bytes", options: FileOptions, purpose: Purpose) -> Source:
     if head.startswith(_WORKBOOKS):
         from mlcli.tables.workbooks import workbook_source
 
-        return workbook_source(name, file, options, expected)
+        return workbook_source(name, file, options, purpose.expected)
     if head.startswith(_PARQUET):
         from mlcli.tables.frames import parquet_source
 
-        return parquet_source(name, file)
+        return parquet_source(name, file, purpose.block_rows)
     if head.startswith(_OTHER_PACKINGS):
         raise MlcliError(f"{name} is compressed in a format other than gzip. Unpack it first, or pipe it in.")
     from mlcli.tables.delimited import delimited_source
 
-    return delimited_source(name, _unpacking(raw) if head.startswith(_GZIP) else raw.read, raw.size, options, expected)
+    return delimited_source(name, _unpacking(raw) if head.startswith(_GZIP) else raw.read, raw.size, options, purpose)
 
 
 class _Bytes:

@@ -16,6 +16,7 @@ _TOTAL = (
     r"((grand|sub|overall)[ -]?)?(totals?|sum)|totale|totaal|totalt|total général|summe|gesamt|gesamtsumme|insgesamt"
     r"|suma|razem|итого|всего|合计|总计|合計|總計|総計|합계|총계"
 )
+_AVERAGE = r"average|mean|avg"  # also a usual level, so it takes more rows to show that it is none
 _NOTE = r"```|(sources?|notes?|quelle)\s*:|[*#] |©|\(\d+ rows?( affected)?\)|\x1a"
 _FOOTER_ROWS = 6
 
@@ -67,12 +68,14 @@ def _footer(columns: Sequence[Cells]) -> tuple[str, str] | None:
     if len(words) != 1 or len(filled) < 2 or len(columns[0]) < 3 or not _is_total(words[0][1]):
         return None
     cells, label = words[0]
+    if len(cells) < 50 and re.match(_AVERAGE, fold(label)):
+        return None
     # Where other rows have the label too, it is a level.
     return ("totals_row", label) if np.count_nonzero(arrow.among(arrow.trimmed(cells), (label,))) == 1 else None
 
 
 def _is_total(text: str) -> bool:
-    return bool(re.fullmatch(_TOTAL, fold(text).rstrip(": ")))
+    return bool(re.fullmatch(f"{_TOTAL}|{_AVERAGE}", fold(text).rstrip(": ")))
 
 
 def _may_label_footer(text: str) -> bool:

@@ -34,8 +34,8 @@ def workbook_source(name: str, file: Any, options: FileOptions, expected: Collec
         cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise MlcliError(
-            f"{name} is not a workbook that can be read ({error}). Unpack a zip file first; save a damaged or "
-            "protected workbook again as xlsx."
+            f"{name} is not a workbook that can be read ({error}). If it is a zip file, unpack it; otherwise "
+            "save the table again, as xlsx or CSV."
         ) from error
     margin = sheet.start[1] if sheet.start else 0
     head = list(islice(_filled_rows(cells, margin, options.header_row or 1), HEAD_ROWS))

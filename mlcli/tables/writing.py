@@ -98,7 +98,7 @@ class _DelimitedWriter:
 
     def write(self, columns: Mapping[str, object]) -> None:
         if not self.started:
-            self.file.write(self._lines([arrow.from_texts([name]) for name in columns]))
+            self._put(self._lines([arrow.from_texts([name]) for name in columns]))
             self.started = True
         parts = [column if isinstance(column, np.ndarray) else _as_cells(column) for column in columns.values()]
         step = max(_CELLS_AT_ONCE // max(len(parts), 16), 512)
@@ -109,9 +109,13 @@ class _DelimitedWriter:
 
         for first in range(0, len(starts), batch):
             for lines in parallel.each(lines_from, starts[first : first + batch]):
-                self.file.write(lines)
-        if self.terminal or self.file is getattr(sys.stdout, "buffer", None):
+                self._put(lines)
+        if self.file is getattr(sys.stdout, "buffer", None):
             self.file.flush()
+
+    def _put(self, content: memoryview) -> None:
+        while content:  # unbuffered standard output may take only a part
+            content = content[self.file.write(content) :]
 
     def _lines(self, columns: list[Any]) -> Any:
         texts = [self._spelled(column) for column in columns]

@@ -31,6 +31,7 @@ SAME = {
     "group names": "Place,Sale,Sale\n" + CLEAN,
     "units": f"{HEADER}\n,m2,EUR\n{BODY}",
     "bracketed units": f"{HEADER}\n[-],[rooms],[each]\n{BODY}",
+    "dashes for no unit": f"{HEADER}\n,-,$\n{BODY}",
     "totals": CLEAN + "Total,14,13.75\n\n",
     "totals and a note": CLEAN + "Grand total:,14,\n\nSource: the shop\n",
     "code fence": f"```csv\n{CLEAN}```\n",
@@ -61,7 +62,7 @@ def test_rows_left_out_are_named(read, spelling, code, place):
 
 
 def test_a_clean_table_has_no_notices(read):
-    read(CLEAN)
+    read(CLEAN + "\n")
     assert read.notices == {}
 
 

@@ -8,7 +8,8 @@ NUMBERS = {
     "1,234.5": 1234.5, "1.234,5": 1234.5, "1\u202f234,5": 1234.5, "1'234.50": 1234.5, "9,29,796": 929796,
     "1.234.567": 1234567, "0,125": 0.125, " $32,370.00 ": 32370, " $-   ": 0, "($4,533.75)": -4533.75,
     " $(12.50)": -12.5, "-€5": -5, "12,50 €": 12.5, "USD 7": 7, "5%": 5, "30.6M": 30_600_000, "1.1k": 1100,
-    "2B": 2e9, "−3": -3, "12-": -12, "１２．５": 12.5, "1,5E-3": 0.0015, "+.5": 0.5, "6:30 PM": 18.5,
+    "2B": 2e9, "Rs.500": 500, "5 kr": 5, " -   ": 0,
+    "−3": -3, "12-": -12, "１２．５": 12.5, "1,5E-3": 0.0015, "+.5": 0.5, "6:30 PM": 18.5,
 }  # fmt: skip
 
 DATES = {
@@ -31,6 +32,16 @@ def test_number_spellings(read, cell):
 def test_date_spellings(read, cell):
     kind, values = read.column([cell, cell, "NA"])
     assert (kind, values) == (("date", [DATES[cell]] * 2 + [None]) if DATES[cell] else ("category", [cell, cell, "NA"]))
+
+
+@pytest.mark.parametrize("cell", ["5 kg", "A5", "5+", "(5", "--5", "1,23,4", "1.2.3", "5-6", "$5$", "5 6"])
+def test_cells_that_are_no_numbers(read, cell):
+    assert read.column([cell, cell]) == ("category", [cell, cell])
+
+
+def test_mixed_currencies_are_named(read):
+    assert read.column(["$5", "6 €"]) == ("number", [5, 6])
+    assert '"$", "€"' in read.notices["currencies"]
 
 
 def test_dates_as_numbers(read):
@@ -121,6 +132,7 @@ def test_levels_match_by_case_padding_and_form(read):
         ("customer_id", str, "id"),
         ("Unnamed: 0", str, "id"),
         ("year", lambda n: 1900 + n, "number"),
+        ("price_index", str, "number"),
         ("amount_paid", str, "number"),
         ("shop_id", lambda n: n % 7, "number"),
         ("x", lambda n: f"{n:05d}", "id"),
