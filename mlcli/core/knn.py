@@ -71,7 +71,7 @@ class KnnFit(Fitted):
     def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
         distance = f"minkowski, p={self.power:g}" if self.metric == "minkowski" else self.metric
         votes = "by inverse distance" if self.by_distance else "equal"
-        facts = ("Rows kept", len(self.points)), ("Neighbours", self.count), ("Distance", distance), ("Votes", votes)
+        facts = ("rows kept", len(self.points)), ("neighbours", self.count), ("distance", distance), ("votes", votes)
         return [Facts("Nearest neighbours", facts)]
 
 
@@ -103,7 +103,7 @@ class Knn(Learner):
     def fit(self, matrix: Matrix, target: Target, context: Context) -> KnnFit:
         rows = context.random().permutation(np.flatnonzero(target.row_weights()))
         rows = rows[: self._affordable(len(rows), matrix.dense.shape[1], context)]
-        points = _placed(matrix.dense, self.metric, are_queries=False)[rows]
+        points = _placed(matrix.take(rows).dense, self.metric, are_queries=False)
         count = min(self.n_neighbors, len(rows))
         if count < self.n_neighbors:
             notify(

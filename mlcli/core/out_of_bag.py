@@ -15,11 +15,20 @@ MOST_CELLS = 500_000
 
 
 def resample(target: Target, size: int, replace: bool, random: "np.random.Generator") -> Target:
-    """The same rows, weighted by how often each was drawn. Rows without weight take no part."""
-    rows = len(target) if target.weights is None else np.flatnonzero(target.weights)
-    available = rows if isinstance(rows, int) else len(rows)
-    drawn = random.choice(rows, size if replace else min(size, available), replace)
-    return Target(target.values, target.classes, np.bincount(drawn, minlength=len(target)) * target.row_weights())
+    """The same rows, weighted by how often each was drawn.
+
+    With replacement, heavy rows are drawn more often: a deep tree would give every drawn row a leaf, however light.
+    """
+    if target.weights is None:
+        drawn = random.choice(len(target), size if replace else min(size, len(target)), replace)
+        return Target(target.values, target.classes, np.bincount(drawn, minlength=len(target)).astype(np.float64))
+    rows, weights = np.flatnonzero(target.weights), np.zeros(len(target))
+    own = target.weights[rows]
+    if replace:
+        weights[rows] = random.multinomial(size, own / own.sum()) * own.mean()
+    else:
+        weights[rows] = own * (random.permutation(len(rows)) < size)
+    return Target(target.values, target.classes, weights)
 
 
 def scored_rows(rows: int, columns: int, context: Context) -> Array:

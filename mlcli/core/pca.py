@@ -57,7 +57,7 @@ class PcaFit(Fitted):
         numbers = list(range(1, len(shares) + 1))
         curves = [Series("each", numbers, shares), Series("cumulative", numbers, totals)]
         return [
-            Grid("Explained variance", ("Component", "Variance", "Share", "Cumulative"), rows, note),
+            Grid("Explained variance", ("component", "variance", "share", "cumulative"), rows, note),
             self._loadings(layout),
             Section("Scree plot", [Plot("Variance by component", "component", "share", curves)], page_only=True),
         ]
@@ -69,7 +69,7 @@ class PcaFit(Fitted):
         if len(shown) < len(loadings):
             note += f" These are the {len(shown)} features of {len(loadings):,} that weigh most."
         rows = [[layout.dense[feature].name, *loadings[feature].tolist()] for feature in shown]
-        return Grid("Loadings", ("Feature", *self.outputs[:LOADED_COMPONENTS]), rows, note)
+        return Grid("Loadings", ("feature", *self.outputs[:LOADED_COMPONENTS]), rows, note)
 
 
 class Pca(Learner):
@@ -112,7 +112,7 @@ class Pca(Learner):
 def principal_axes(
     dense: Array, mean: Array, scales: Array, count: int, context: Context
 ) -> tuple[Array, Array, float]:
-    """The squared singular values and right vectors of scales x (dense - mean), at least `count`; and its sum of squares."""
+    """Of scales x (dense - mean): `count` or more squared singular values, their right vectors, and the sum of all."""
 
     def centred(rows: slice) -> Array:
         block = dense[rows] - mean

@@ -10,7 +10,8 @@ from mlcli.core.matrix import Matrix, Target
 from mlcli.core.target_statistics import fit_level_means
 from mlcli.stored import Stored, require
 
-FEW_LEVELS = 8  # up to this many get an indicator each
+# Up to this many levels are simply put in order of their mean target. More could memorise it, so they are cross-fitted.
+FEW_LEVELS = 16
 DIRECTIONS = 3  # columns for the class shares of a level, however many classes there are
 
 
@@ -46,17 +47,15 @@ class TreeColumns(Stored):
 
 
 def fit_columns(matrix: Matrix, target: Target, context: Context) -> tuple[TreeColumns, Array]:
-    """The columns, and their values in training, where no row's column is made from its own target."""
+    """The columns, and their values in training."""
     numbers, lookups, cross_fitted = matrix.dense.shape[1], list[Lookup](), {}
     for category, feature in enumerate(matrix.layout.codes):
         codes, levels = matrix.codes[:, category], len(feature.levels)
-        if levels <= FEW_LEVELS:
-            lookups += _indicators(category, codes, levels)
-            continue
-        table, own = _main_directions(*fit_level_means(codes, levels, target, context))
-        for values, training in zip(table.T, own.T):
-            cross_fitted[numbers + len(lookups)] = training
-            lookups.append(Lookup(category, values.copy()))
+        table, own = _main_directions(*fit_level_means(codes, levels, target, context), levels)
+        for means, training in zip(table.T, own.T):
+            if levels > FEW_LEVELS:
+                cross_fitted[numbers + len(lookups)] = training
+            lookups.append(Lookup(category, means.copy() if levels > FEW_LEVELS else _ranks(means)))
     inputs = TreeColumns(numbers, tuple(lookups))
     columns = inputs.of(matrix)
     for place, training in cross_fitted.items():
@@ -70,17 +69,17 @@ def code_columns(matrix: Matrix) -> TreeColumns:
     return TreeColumns(matrix.dense.shape[1], tuple(Lookup(*pair) for pair in enumerate(numbered)))
 
 
-def _indicators(category: int, codes: Array, levels: int) -> list[Lookup]:
-    """One for each level, but of two levels without gaps only the second, as the first would repeat it."""
-    first = int(levels == 2 and codes.min(initial=0) >= 0)
-    return [Lookup(category, row) for row in np.eye(levels, levels + 1)[first:]]
+def _ranks(means: Array) -> Array:
+    """Levels with equal means stay apart: they may yet differ together with another column."""
+    return np.argsort(np.argsort(means, kind="stable")).astype(np.float64)
 
 
-def _main_directions(table: Array, own: Array) -> tuple[Array, Array]:
+def _main_directions(table: Array, own: Array, levels: int) -> tuple[Array, Array]:
     """Shares of many classes, along the few directions in which they vary most."""
-    if table.shape[1] <= DIRECTIONS:
+    count = min(max(levels - 1, 1), DIRECTIONS)
+    if table.shape[1] <= count:
         return table, own
     sample = own[:: max(1, len(own) // 20_000)]
     centred = sample - sample.mean(axis=0)
-    directions = np.linalg.eigh(centred.T @ centred)[1][:, -DIRECTIONS:]
+    directions = np.linalg.eigh(centred.T @ centred)[1][:, -count:]
     return table @ directions, own @ directions

@@ -60,7 +60,7 @@ class ForestFit(LeafSums):
 
     def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
         trees, nodes = len(self.forest.roots), len(self.forest.left)
-        size = Facts("Forest", [("Trees", trees), ("Leaves a tree", (nodes + trees) // (2 * trees))])
+        size = Facts("Forest", [("trees", trees), ("leaves a tree", (nodes + trees) // (2 * trees))])
         return [size, *out_of_bag_blocks(self.out_of_bag), *self.importance_blocks(layout)]
 
 
@@ -80,7 +80,7 @@ class TreeFit(LeafSums):
         """`values` is nodes x classes, or x 1."""
         forest = tree.as_forest(np.ascontiguousarray(values[:, int(target.classes == 2) :]))
         base, chained = np.zeros(forest.value.shape[1]), np.zeros(len(values), bool)
-        gappy = np.isnan(columns).any(axis=1)
+        gappy = np.isnan(columns.max(axis=1))
         return cls(forest, inputs, target.classes, base, tree.importances(len(columns)), chained, gappy, pruning)
 
     def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
@@ -92,8 +92,8 @@ class TreeFit(LeafSums):
         if self.root_gains is None:
             return []
         names = [layout.features[origin].name for (origin,) in self.origins()]
-        rows = sorted(([name, *gains] for name, gains in zip(names, self.root_gains.tolist())), key=lambda row: -row[1])
-        return [Grid("Tests considered at the root", ("Column", "Information gain (bits)", "Gain ratio"), rows[:SHOWN])]
+        rows = [[names[j], *self.root_gains[j].tolist()] for j in np.argsort(-self.root_gains[:, 0], kind="stable")]
+        return [Grid("Tests considered at the root", ("column", "information gain (bits)", "gain ratio"), rows[:SHOWN])]
 
 
 def as_prediction(values: Array, classes: int) -> Array:

@@ -21,6 +21,7 @@ from mlcli.core.trees.splitting import (
     class_impurity,
     goes_left,
     random_cut,
+    signed,
 )
 
 WORK_PER_CALL = 30_000_000  # rows x columns searched before the kernel returns, for Ctrl-C and the deadline
@@ -33,7 +34,8 @@ class Limits(NamedTuple):
     max_features: int
     min_decrease: float  # of impurity, as a share of the root's weight
     entropy: bool
-    random_cuts: bool
+    random_cuts: bool = False
+    min_weight: float = 0.0  # each side of a split must have more
 
 
 class Binned(NamedTuple):
@@ -152,7 +154,7 @@ def _grow(binned: Binned, classes: int, limits: Limits, work: Work, scratch: Scr
             continue
 
         middle = split_node(binned, column, cut, index, depth & 1, start, stop, work, tree)
-        left = np.int64(tree.left[index])
+        left = signed(tree.left[index])
         for child, first, last in ((left + 1, middle, stop), (left, start, middle)):
             top = work.stack[height]
             top[0], top[1], top[2], top[3], top[4] = child, first, last, depth + 1, constants
@@ -208,8 +210,8 @@ def gather(half: int, start: int, stop: int, classes: int, limits: Limits, work:
             deviation = scale * (values[i] - mean)
             labels[i], amounts[i] = 0, weights[i] * deviation
             impurity += weights[i] * deviation * deviation
-    totals = work.totals[:sums]
-    return Node(rows, weights, labels, amounts, totals, weight, impurity, limits.entropy, limits.min_leaf), mean
+    totals, least = work.totals[:sums], (limits.min_leaf, limits.min_weight)
+    return Node(rows, weights, labels, amounts, totals, weight, impurity, limits.entropy, *least), mean
 
 
 @kernel
@@ -240,7 +242,7 @@ def _search(
         if place < constants:  # a column that an ancestor found constant uses up a draw, but needs no search
             known -= 1
             continue
-        column = np.int64(order[place])
+        column = signed(order[place])
         if limits.random_cuts or binned.two_valued[column]:
             cut = random_cut(binned.codes[column], _uniform(work.state), node, scratch)
         else:
@@ -265,7 +267,7 @@ def _partition(column: Array, cut: Cut, half: int, start: int, stop: int, work: 
     new_rows, new_weights, new_values = work.rows[1 - half], work.weights[1 - half], work.values[1 - half]
     front, back, left_weight, gap_right = start, stop - 1, 0.0, max(cut.gap_right, 0)
     for i in range(len(rows)):
-        left = np.int64(goes_left(column[rows[i]], cut.below, gap_right))
+        left = signed(goes_left(column[rows[i]], cut.below, gap_right))
         place = np.uint64(back + ((front - back) & -left))
         new_rows[place], new_weights[place], new_values[place] = rows[i], weights[i], values[i]
         left_weight += left * weights[i]

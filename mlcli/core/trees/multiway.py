@@ -22,7 +22,7 @@ PRUNING = "Prune by a pessimistic error estimate at this confidence; lower prune
 
 
 class Id3(AnyTree):
-    """The textbook tree: information gain, a branch for each level, no pruning. For learning, and small clean tables."""
+    """The textbook tree: information gain, a branch for each level, no pruning. For study and small clean tables."""
 
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     by_ratio: ClassVar[bool] = False

@@ -37,6 +37,7 @@ from mlcli.core.trees.splitting import (
     clear,
     fill,
     goes_left,
+    signed,
     weighted_log,
 )
 
@@ -127,7 +128,7 @@ def _narrow(column: Array, rows: Array, low: int, high: int) -> Cut:
     """The next cut of a chain: take off the empty bins at either end, or else halve the range."""
     lowest, highest = high, low
     for row in rows:
-        lowest, highest = min(lowest, np.int64(column[row])), max(highest, np.int64(column[row]))
+        lowest, highest = min(lowest, signed(column[row])), max(highest, signed(column[row]))
     below = lowest - 1 if lowest > low else highest if highest < high else (low + high) >> 1
     return Cut(0.0, below, below + 1, 0)
 

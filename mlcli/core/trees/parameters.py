@@ -32,7 +32,7 @@ class AnyTree(Learner):
 
     def limits(self, target: Target, columns: int) -> Limits:
         sizes = self.max_depth or HUGE, self.min_samples_split, self.min_samples_leaf
-        return Limits(*sizes, columns, float(self.min_impurity_decrease), entropy=True, random_cuts=False)
+        return Limits(*sizes, columns, float(self.min_impurity_decrease), entropy=True)
 
 
 class BinaryTree(AnyTree):

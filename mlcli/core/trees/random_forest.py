@@ -21,6 +21,7 @@ from mlcli.feedback import progress
 
 # Votes for the class shares, beside the trees' own: a unanimous forest of 100 is not certain, only 99.5% sure.
 PRIOR_VOTES = 0.5
+LIGHTEST_LEAF = 0.1  # of the mean row weight: every leaf has a whole vote, which a light row must not get alone
 
 
 class Member(NamedTuple):
@@ -51,8 +52,9 @@ class RandomForest(BinaryTree):
     def fit(self, matrix: Matrix, target: Target, context: Context) -> ForestFit:
         inputs, columns = fit_columns(matrix, target, context)
         binned = bin_columns(columns, self.max_bins)
-        limits = self.limits(target, len(columns))._replace(random_cuts=self.random_cuts)
-        drawn = amount(self.max_samples or 1.0, np.count_nonzero(target.row_weights()))
+        weights = target.row_weights()[target.row_weights() > 0]
+        lightest, drawn = LIGHTEST_LEAF * float(weights.mean()), amount(self.max_samples or 1.0, len(weights))
+        limits = self.limits(target, len(columns))._replace(random_cuts=self.random_cuts, min_weight=lightest)
         resampled = self.bootstrap or self.max_samples is not None
         scored = scored_rows(len(target) if self.oob_score and resampled else 0, len(columns), context)
         scored_values = columns.T[scored]
@@ -112,10 +114,14 @@ def _compact(grown: Grown, leaf: Array, sample: Target, centre: float) -> Forest
 def _join(trees: list[Forest], share: float) -> Forest:
     """One forest, in which each tree counts for `share`."""
     roots = np.cumsum([0, *(len(tree.left) for tree in trees[:-1])], dtype=np.int32)
-    plain = ("feature", "threshold", "gap_right", "value", "cover")
+    plain = ("feature", "threshold", "gap_right", "cover")
     parts = {name: np.concatenate([getattr(tree, name) for tree in trees]) for name in plain}
+    shared = 0 if trees[0].slot is None else trees[0].value.shape[1]  # the pure leaves' rows, kept once
+    values = [trees[0].value[:shared], *(tree.value[shared:] for tree in trees)]
+    parts["value"] = np.concatenate(values)
     parts["value"] *= np.float32(share)
-    if trees[0].slot is not None:
-        starts = np.cumsum([0, *(len(tree.value) for tree in trees[:-1])], dtype=np.int32)
-        parts["slot"] = np.concatenate([tree.slot + start for tree, start in zip(trees, starts)])
+    if shared:
+        moves = np.cumsum([0, *map(len, values[1:-1])], dtype=np.int32)
+        slots = (np.asarray(tree.slot) for tree in trees)
+        parts["slot"] = np.concatenate([slot + move * (slot >= shared) for slot, move in zip(slots, moves)])
     return Forest(roots=roots, left=np.concatenate([tree.left + root for tree, root in zip(trees, roots)]), **parts)

@@ -26,7 +26,7 @@ class Branch(NamedTuple):
 def rule_blocks(fit: TreeFit, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
     rules = Rules(fit, layout, labels)
     leaves = int(np.count_nonzero((fit.forest.threshold == np.inf) & (fit.forest.cover > 0)))
-    blocks: list[Block] = [Facts("Tree", [("Leaves", leaves), ("Pruning", fit.pruning)])]
+    blocks: list[Block] = [Facts("Tree", [("leaves", leaves), ("pruning", fit.pruning)])]
     blocks.append(Text("\n".join(rules.lines(rules.root)), "code"))
     if rules.cut_short:
         blocks.append(

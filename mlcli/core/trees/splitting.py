@@ -4,7 +4,8 @@ A gain is the fall in weight x impurity. Variance needs one sum on each side of 
 two classes, which is twice the variance of a 0/1 target. Other cases keep a sum for each class present in the node.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from mlcli.core.trees.binning import GAP
 
 WEIGHT, COUNT, SUMS = 0, 1, 2  # the columns of a histogram
 NO_SPLIT, CONSTANT = -1.0, -2.0  # gains that stand for no allowed cut, and for a column with one value in the node
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # in a kernel, int() would not widen a bin
 _DE_BRUIJN = 0x03F79D71B4CB0A89  # each shift of it has different top six bits, which names the shift
 _BIT_PLACES = np.argsort([(_DE_BRUIJN << place) % 2**64 >> 58 for place in range(64)]).astype(np.uint8)
 
@@ -30,6 +32,7 @@ class Node(NamedTuple):
     impurity: float  # times the weight
     entropy: bool
     min_leaf: int
+    min_weight: float
 
 
 class Scratch(NamedTuple):
@@ -82,7 +85,7 @@ def best_cut(column: Array, bin_count: int, node: Node, scratch: Scratch) -> Cut
     for gap_right in range(min(1 + has_gaps, len(occupied) - 1)):
         gain, place = _sweep(occupied[gap_right:], node, scratch)
         if gain > best.gain:
-            below, above = np.int64(occupied[gap_right + place]), np.int64(occupied[gap_right + place + 1])
+            below, above = signed(occupied[gap_right + place]), signed(occupied[gap_right + place + 1])
             best = Cut(gain, below, above, gap_right if has_gaps else -1)
     clear(occupied, node, scratch)
     return best
@@ -102,8 +105,8 @@ def random_cut(column: Array, draw: float, node: Node, scratch: Scratch) -> Cut:
         return Cut(CONSTANT, 0, 0, -1)
 
     has_gaps = lowest == GAP
-    start = np.int64(first_cut) + 1 - has_gaps  # with gaps there is one more cut: gaps against values
-    halves = np.int64(2 * draw * (np.int64(highest) - start))
+    start = signed(first_cut) + 1 - has_gaps  # with gaps there is one more cut: gaps against values
+    halves = signed(2 * draw * (signed(highest) - start))
     below = start + (halves >> 1)
     gap_right = halves & 1 if has_gaps and below > start else 0
     gain = _gain_of_cut(bins, below, gap_right, node, scratch.left)
@@ -153,7 +156,7 @@ def _class_gain(left: Array, weight: float, node: Node) -> float:
 @kernel
 def _allowed(count: float, weight: float, node: Node) -> bool:
     enough_rows = node.min_leaf == 1 or node.min_leaf <= count <= len(node.rows) - node.min_leaf
-    return enough_rows and weight < node.weight
+    return enough_rows and node.min_weight < weight < node.weight - node.min_weight
 
 
 @kernel

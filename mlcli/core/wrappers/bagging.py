@@ -34,7 +34,7 @@ class BaggingFit(Fitted):
 
     def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
         first = Section("The first member", self.members[0].learned(layout, labels))
-        return [Facts("Bagging", [("Members", len(self.members))]), *out_of_bag_blocks(self.out_of_bag), first]
+        return [Facts("Bagging", [("members", len(self.members))]), *out_of_bag_blocks(self.out_of_bag), first]
 
 
 class Bagging(Learner):
@@ -67,7 +67,7 @@ class Bagging(Learner):
             raise MlcliError(f"The estimator of bagging does not do {task}. Choose another, or set --task.")
         if forest := self._as_forest():
             return forest.fit(matrix, target, context)
-        drawn = amount(self.max_samples, np.count_nonzero(target.row_weights()))
+        drawn = amount(self.max_samples, int(np.count_nonzero(target.row_weights())))
         scored = scored_rows(len(target) if self.oob_score else 0, matrix.dense.shape[1], context)
 
         def member(index: int, own: Context) -> tuple[Fitted, tuple[Array, Array]] | None:

@@ -6,15 +6,13 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from mlcli.core import splits
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Fitted, Learner, Needs
 from mlcli.core.matrix import Layout, Matrix, Target
-from mlcli.core.wrappers.members import fit_members
+from mlcli.core.wrappers.held_out import held_out
 from mlcli.document import Block, Text
 
-MOST_FOR_FOLDS = 20_000  # beyond which one held-out fifth is evidence enough
 FEWEST_HELD_OUT = 3  # rows of each class, below which Bayes' rule is the safer guide
 # Shares of even odds to mix in. No factor moves a probability of 0 or 1, and trees and neighbours give those.
 BLURS = (1e-9, 0.003, 0.02, 0.06, 0.15, 0.3, 0.6)
@@ -51,30 +49,20 @@ class Balanced(Learner):
         hardly does, so the correction is measured: on rows held out from further fits."""
         from mlcli.core.wrappers.rebalancing import METHODS
 
-        trials = _trial_splits(target, context)
-
-        def fit_on(index: int, own: Context) -> tuple[Fitted, Array]:
-            rows = trials[index - 1].train if index else slice(None)
-            balanced = METHODS[self.method](matrix.take(rows), target.take(rows), own.take(rows))
-            return self.estimator.fit(*balanced), balanced[1].average()
-
-        (inner, fitted_shares), *others = fit_members(fit_on, 1 + len(trials), context)
+        balanced = METHODS[self.method](matrix, target, context.share(0.4))
+        inner, fitted_shares = self.estimator.fit(*balanced), balanced[1].average()
         by_bayes = target.average() / np.where(fitted_shares > 0, fitted_shares, 1)
-        if not trials:
+        trial = held_out(lambda *rows: self.estimator.fit(*METHODS[self.method](*rows)), matrix, target, context)
+        if trial is None or np.count_nonzero(_well_known(trial[0])) < 2:
             return BalancedFit(inner, by_bayes, BLURS[0])
-        held = target.take(np.concatenate([split.test for split in trials]))
-        predictions = np.vstack([fit.predict(matrix.take(split.test)) for (fit, _), split in zip(others, trials)])
+        held, predictions = trial
         options = [(*_matching_factors(_blurred(predictions, blur), held, by_bayes), blur) for blur in BLURS]
         _, factors, blur = min(options, key=lambda option: option[0])
         return BalancedFit(inner, factors, blur)
 
 
-def _trial_splits(target: Target, context: Context) -> list[splits.Split]:
-    found = splits.folds(target, 3, context) if len(target) <= MOST_FOR_FOLDS else splits.holdout(target, 0.2, context)
-    counts = target.row_weights() > 0
-    found = [split for split in found if counts[split.train].any()]
-    held = sum(np.bincount(target.values[split.test], counts[split.test], target.classes) for split in found)
-    return found if np.count_nonzero(np.asarray(held) >= FEWEST_HELD_OUT) >= 2 else []
+def _well_known(held: Target) -> Array:
+    return np.bincount(held.values, held.row_weights() > 0, held.classes) >= FEWEST_HELD_OUT
 
 
 def _blurred(probabilities: Array, blur: float) -> Array:
@@ -88,7 +76,7 @@ def _corrected(probabilities: Array, factors: Array) -> Array:
 def _matching_factors(probabilities: Array, held: Target, start: Array) -> tuple[float, Array]:
     """The log-loss under the factors that make each class's mean probability its share, and those factors."""
     weights, shares, factors = held.row_weights() / held.row_weights().sum(), held.average(), start.copy()
-    free = (np.bincount(held.values, weights > 0, held.classes) >= FEWEST_HELD_OUT) & (start > 0)
+    free = _well_known(held)
     for _ in range(500):  # iterative proportional fitting
         predicted = factors * ((weights / (probabilities @ factors)) @ probabilities)
         steps = shares[free] / predicted[free] * (predicted[free].sum() / shares[free].sum())

@@ -9,7 +9,10 @@ from pydantic import Field
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Fitted, Learner, Needs
+from mlcli.core.linear.fit import LinearFit
 from mlcli.core.matrix import Layout, Matrix, Target
+from mlcli.core.sampling import spread_rows
+from mlcli.core.wrappers.held_out import held_out
 from mlcli.document import Block, Text
 from mlcli.errors import MlcliError, counted
 
@@ -20,7 +23,7 @@ LARGEST_LOG = 300.0  # so that a wild extrapolation, and its square, stay finite
 @dataclass(frozen=True)
 class LogTargetFit(Fitted):
     inner: Fitted
-    smearing: float  # the mean of exp(residual): exp(prediction) alone would estimate the median
+    smearing: float  # the correction for bias: exp(prediction) alone would estimate the median
 
     def predict(self, matrix: Matrix) -> Array:
         return self.smearing * np.exp(np.minimum(self.inner.predict(matrix), LARGEST_LOG))
@@ -50,14 +53,24 @@ class LogTarget(Learner):
                 f"below it, such as {refused[0]:g}. Leave out --transform-target log, or shift the target first."
             )
         logs = replace(target, values=np.log(target.values))
-        inner = self.estimator.fit(matrix, logs, context)
-        return LogTargetFit(inner, smearing(inner, matrix, logs, context))
+        inner = self.estimator.fit(matrix, logs, context.share(0.4))
+        # A line's residuals are about as large on new rows. Those of a flexible learner may all be zero on its own.
+        trial = None if isinstance(inner, LinearFit) else held_out(self.estimator.fit, matrix, logs, context)
+        return LogTargetFit(inner, _smearing(inner, matrix, logs) if trial is None else _shortfall(*trial))
 
 
-def smearing(fitted: Fitted, matrix: Matrix, logs: Target, context: Context) -> float:
-    """Duan's estimate of the factor between exp(predicted ln y) and the mean of y."""
+def _shortfall(logs: Target, predictions: Array) -> float:
+    """The mean of y over the mean of exp(predicted ln y). One wild prediction must not shrink all the others."""
+    largest = logs.values.max()
+    true, predicted = (np.exp(np.minimum(side - largest, 0)) for side in (logs.values, predictions))
+    return float(logs.row_weights() @ true / (logs.row_weights() @ predicted))
+
+
+def _smearing(fitted: Fitted, matrix: Matrix, logs: Target) -> float:
+    """Duan's estimate: the mean of exp(residual)."""
     if len(logs) > SMEARING_ROWS:
-        rows = np.sort(context.random().choice(np.flatnonzero(logs.row_weights()), SMEARING_ROWS))
+        rows = np.flatnonzero(logs.row_weights())
+        rows = rows[spread_rows(len(rows), SMEARING_ROWS)]
         matrix, logs = matrix.take(rows), logs.take(rows)
     residuals = np.minimum(logs.values - fitted.predict(matrix), LARGEST_LOG)
     return float(np.average(np.exp(residuals), weights=logs.weights))

@@ -58,7 +58,7 @@ class MulticlassFit(Fitted):
             is_rest = self.scheme == "ovr" and side.sum() > 1
             return "the rest" if is_rest else " or ".join(labels[code] for code in self.present[side])
 
-        facts = [("Scheme", SCHEMES[self.scheme]), ("Two-class fits", len(self.members))]
+        facts = [("scheme", SCHEMES[self.scheme]), ("two-class fits", len(self.members))]
         blocks: list[Block] = [Facts("Many classes", facts)]  # type: ignore[arg-type]
         for member, sides in zip(self.members[:SHOWN_MEMBERS], self.code.T):
             against, chosen = name(sides < 0), name(sides > 0)
@@ -129,6 +129,7 @@ def _decode(chances: Array, code: Array) -> Array:
     answers, sides = np.hstack([chances, 1 - chances]), np.hstack([code, ~code], dtype=np.float64)
     apart = (sides.shape[1] / 2 - sides @ sides.T).sum() / (len(code) * (len(code) - 1))
     shares = softmax(np.log(answers) @ sides.T / apart)
-    for _ in range(10):
-        shares *= (answers / (shares @ sides)) @ sides.T / code.shape[1]
+    for _ in range(15):
+        shares *= ((answers / (shares @ sides)) @ sides.T) ** 1.8  # longer steps than plain EM's, which are short
+        shares /= shares.sum(axis=1, keepdims=True)
     return shares

@@ -1,0 +1,86 @@
+import time
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+
+from mlcli.core import knn
+from mlcli.core.context import Context
+from mlcli.core.matrix import Matrix, Target
+from mlcli.core.neighbours import NeighbourSearch
+from mlcli.core.registry import make_learner
+from mlcli.errors import MlcliError
+
+METRICS = [
+    ("euclidean", 2),
+    ("manhattan", 2),
+    ("chebyshev", 2),
+    ("minkowski", 3),
+    ("minkowski", 1.5),
+    ("cosine", 2),
+    ("pearson", 2),
+]
+
+
+@pytest.mark.parametrize(("metric", "p"), METRICS)
+@pytest.mark.parametrize(("classes", "weights"), [(0, "distance"), (0, "uniform"), (3, "distance"), (3, "uniform")])
+def test_matches_scikit_learn(metric, p, classes, weights):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(2500, 7))
+    new = np.vstack([random.normal(size=(60, 7)), x[:2]])
+    y = random.integers(3, size=len(x), dtype=np.int32) if classes else x.sum(axis=1)
+    params = {"n_neighbors": 7, "weights": weights, "metric": metric, "p": p}
+    fit = make_learner("knn", params).fit(Matrix.of(x), Target(y, classes), Context())
+    params["metric"] = metric.replace("pearson", "correlation")
+    peer = (KNeighborsClassifier if classes else KNeighborsRegressor)(**params).fit(x, y)
+    np.testing.assert_allclose(
+        fit.predict(Matrix.of(new)), peer.predict_proba(new) if classes else peer.predict(new), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(3000, 20), (20_000, 3)])
+def test_the_search_is_exact_where_float32_is_not(rows, columns):
+    random = np.random.default_rng(1)
+    points = 1e9 + random.choice([0, 1e5], (rows, 1)) + random.normal(size=(rows, columns)) * 1e-2
+    queries = np.vstack([points[:40] + 1e-3, np.zeros((1, columns))])
+    distances, _ = NeighbourSearch(points).nearest(queries, 4)
+    np.testing.assert_allclose(distances, np.sort(cdist(queries, points))[:, :4], rtol=1e-12)
+
+
+def test_ties_do_not_favour_the_top_of_a_sorted_file():
+    target = Target(np.repeat([0, 1], [100, 900]).astype(np.int32), 2)
+    fit = make_learner("knn", {"n_neighbors": 50}).fit(Matrix.of(np.zeros((1000, 1))), target, Context())
+    assert fit.predict(Matrix.of(np.zeros((1, 1))))[0, 1] > 0.7
+
+
+def test_a_row_of_zeros_is_at_cosine_distance_one_from_all():
+    x, y = np.array([[0.0, 0], [1, 0], [-1, 0]]), np.array([3.0, 6, 0])
+    fit = make_learner("knn", {"n_neighbors": 3, "metric": "cosine", "weights": "distance"}).fit(
+        Matrix.of(x), Target(y), Context()
+    )
+    np.testing.assert_allclose(fit.predict(Matrix.of(np.array([[0.0, 0], [0, 1]]))), [3, 3])
+
+
+def test_no_rows_by_rows_matrix():
+    matrix = Matrix.of(np.random.default_rng(0).normal(size=(8000, 10)))
+    fit = make_learner("knn").fit(matrix, Target(np.zeros(8000)), Context())
+    fit.predict(matrix.take(slice(1)))
+    tracemalloc.start()
+    fit.predict(matrix)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8000**2
+
+
+def test_a_job_of_hours_is_refused_at_once_and_a_deadline_keeps_fewer_rows():
+    rows = 1_000_000
+    wide = Matrix(
+        Matrix.of(np.zeros((1, 500))).layout, np.broadcast_to(0.0, (rows, 500)), np.empty((rows, 0), np.int32)
+    )
+    with pytest.raises(MlcliError, match=r"hours\. Use -m boosting"):
+        knn.Knn().fit(wide, Target(np.zeros(rows)), Context())
+    matrix = Matrix.of(np.zeros((5000, 20)))
+    fit = knn.Knn().fit(matrix, Target(np.zeros(5000)), Context(deadline=time.monotonic()))
+    assert len(fit.points) == 2000
