@@ -72,8 +72,8 @@ def _study(path: Path, entries: Entries, given: Layer) -> StudySettings:
 
 
 def _for_training(layer: Layer) -> Layer:
-    """What a variant inherits: not what the study writes or demands."""
-    inherited = public_fields(TrainSettings).keys() - {"output", "require", "report", "json"}
+    """What a variant inherits: not what the study writes or demands, nor the cluster, on which it is one task."""
+    inherited = public_fields(TrainSettings).keys() - {"output", "require", "report", "json", "cluster"}
     return {keyword: given for keyword, given in layer.items() if keyword in inherited}
 
 

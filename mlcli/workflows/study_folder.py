@@ -21,7 +21,7 @@ from mlcli.version import __version__
 from mlcli.workflows.saving import save_config, write_text
 
 # The table counts by its checksum, not its name; the rest change how a fit is run or shown, not what it learns.
-_INCIDENTAL = {"data", "config", "places", "quiet", "jobs", "cluster"}
+_INCIDENTAL = {"data", "config", "places", "quiet", "jobs"}
 _HELD_OUT = "held_out.npz"
 
 

@@ -32,13 +32,15 @@ def test_variants_lie_over_shared_settings_and_under_options(read):
         "variants:\n  same:\n  deep: &deep {params: {max_depth: 9}, scale: none}\n  other: {model: knn}\n"
         "  merged: {<<: *deep, scale: log}\n",
         budget=2,
+        cluster="tcp://127.0.0.1:1",
     )
     same, deep, other, merged = study.variants.values()
     assert (same.params, same.scale, same.output) == ({"criterion": "gini"}, {"*": "robust"}, None)
     assert (deep.params, deep.scale) == ({"criterion": "gini", "max_depth": "9"}, {"*": "none"})
     assert (other.model, other.params) == ("knn", {})
     assert (merged.params, merged.scale) == (deep.params, {"*": "log"})
-    assert {variant.budget for variant in study.variants.values()} == {2}
+    # A variant that sent its folds to the cluster would wait for the very worker that it occupies.
+    assert {(variant.budget, variant.cluster) for variant in study.variants.values()} == {(2, None)}
 
 
 def test_grids_multiply(read):
