@@ -65,9 +65,7 @@ def main() -> None:
                 times[f"{workers} worker(s)"] = time_tune(table, arguments.repeats, "--jobs", "1", "--cluster", address)
                 task = time_tasks(address, EMPTY_TASKS, None) / EMPTY_TASKS
                 sending = time_tasks(address, workers, np.random.default_rng(0).bytes(SHARED_MEGABYTES * 10**6))
-            print(
-                f"{workers} worker(s): {1000 * task:.1f} ms an empty task, {sending:.2f} s to share {SHARED_MEGABYTES} MB"
-            )
+            print(f"{workers} worker(s): {1000 * task:.1f} ms a task, {sending:.2f} s to share {SHARED_MEGABYTES} MB")
     print(f"\n| tune -m boosting --trials 24, {arguments.rows:,} rows | Seconds | Speed-up |\n|---|---|---|")
     for name, seconds in times.items():
         print(f"| {name} | {seconds:.1f} | {times['--jobs 1'] / seconds:.2f} |")

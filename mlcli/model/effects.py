@@ -38,7 +38,8 @@ class Effects:
         self.sampled = self._samplers([member for member, how in found if not how], background, Context(seed))
         on_log_odds = any(how.on_log_odds for _, how in self.exact)
         self.scale = "target" if not model.labels else "log-odds" if on_log_odds else "probability"
-        bases = [member.weight * how.base for member, how in (*self.exact, *self.sampled)]
+        bases = [member.weight * how.base for member, how in self.exact]
+        bases += [member.weight * sampler.base for member, sampler in self.sampled]
         self.base = self._on_scale(np.sum(bases, axis=0))  # for each class, or the one number
 
     def of(self, table: Table, classes: Array | None = None) -> Array:
@@ -80,7 +81,8 @@ class Effects:
         if not members:
             return []
         counts = [path_count(len(self.names), member.weight) for member in members]
-        starts = np.split(representative_order(background, sum(counts)), np.cumsum(counts)[:-1])
+        order = representative_order(background, self.model.predict(background), sum(counts))
+        starts = np.split(order, np.cumsum(counts)[:-1])
         samplers = []
         for index, (member, rows) in enumerate(zip(members, starts)):
             used = set(self.model.pipelines[member.pipeline].sources)

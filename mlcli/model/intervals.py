@@ -5,7 +5,7 @@ spread that was fitted without it, and a quantile of those ratios turns a new ro
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +24,8 @@ MOST_COLUMNS = 32
 MOST_LEVELS = 100
 MOST_FACTORS = 4
 KEPT_RATIOS = 2_000
+AVERAGING_ROWS = 600
+MOST_NARROWING = 0.15
 EVIDENCE = 3.0  # standard errors by which a signal must beat chance; the best of many is taken, so two would not do
 
 
@@ -50,6 +52,11 @@ class Intervals(Stored):
 
     def __post_init__(self) -> None:
         require(self.spreads and 0 < len(self.ratios) <= self.rows, "intervals")
+
+    def spread(self, table: Table, predictions: Array) -> Array:
+        signals: dict[str | None, Array] = {None: predictions}
+        signals |= {f.column: table[f.column].values for factors in self.spreads for f in factors if f.column}
+        return np.mean([_root_spread(factors, signals) for factors in self.spreads], axis=0) ** 2
 
 
 def fit_intervals(table: Table, truth: Array, predictions: Array, context: Context) -> Stored:
@@ -79,14 +86,39 @@ def fit_intervals(table: Table, truth: Array, predictions: Array, context: Conte
     return Intervals(tuple(spreads), np.sort(ratios)[places], len(rows), bool(truth.min() >= 0))
 
 
+def allow_for_averaging(model: "Model", table: Table, truth: Array, tests: list[Array]) -> "Model":
+    """Narrow the intervals of a model that averages its folds' fits. `tests` are each fold's held-out rows of `table`.
+
+    A held-out error is that of one fit, and the average errs less. No row is new to all the fits, but a row's errors
+    under the fits that learned from it shrink alike, so their average gains about as much there as on new rows.
+    """
+    intervals, folds = model.extras.get("intervals"), len(tests)
+    by_name = {member.name: [m for m in model.members if m.name == member.name] for member in model.members}
+    averaged = [members for members in by_name.values() if len(members) == folds]
+    if not isinstance(intervals, Intervals) or not averaged or folds < 3:
+        return model
+    tests = [test[:: len(test) * folds // AVERAGING_ROWS + 1] for test in tests]
+    rows = np.concatenate(tests)
+    table, truth = table.take(rows), truth[rows]
+    matrices = {k: model.pipelines[k].transform(table) for k in {m.pipeline for members in averaged for m in members}}
+    weight = sum(member.weight for members in averaged for member in members)
+    predictions = np.column_stack(
+        [sum(m.weight * m.fitted.predict(matrices[m.pipeline]) for m in fold) for fold in zip(*averaged)]
+    ) * (folds / weight)
+    learned = np.repeat(np.arange(folds), list(map(len, tests)))[:, None] != np.arange(folds)
+    errors = (truth[:, None] - predictions)[learned].reshape(len(rows), -1)
+    errors /= intervals.spread(table, predictions.mean(axis=1))[:, None]
+    gain = 1 - np.abs(errors.mean(axis=1)).mean() / np.abs(errors).mean() if errors.any() else 0.0
+    ratios = intervals.ratios * (1 - min(gain * weight**2, MOST_NARROWING))
+    return replace(model, extras={**model.extras, "intervals": replace(intervals, ratios=ratios)})
+
+
 def bounds(model: "Model", table: Table, predictions: Array, level: float) -> tuple[Array, Array]:
     """Lower and upper bounds that hold the true value for a share `level` of rows like the training rows."""
     intervals = check_level(model, level)
     rank = math.ceil((intervals.rows + 1) * level - 1e-9)
     ratio = intervals.ratios[max(-(-rank * len(intervals.ratios) // intervals.rows) - 1, 0)]
-    signals: dict[str | None, Array] = {None: predictions}
-    signals |= {f.column: table[f.column].values for spread in intervals.spreads for f in spread if f.column}
-    reach = ratio * np.mean([_root_spread(factors, signals) for factors in intervals.spreads], axis=0) ** 2
+    reach = ratio * intervals.spread(table, predictions)
     floor = np.minimum(predictions, 0) if intervals.never_negative else -np.inf
     return np.maximum(predictions - reach, floor), predictions + reach
 

@@ -1,7 +1,7 @@
 """Approximate Shapley values for any learner, from a bounded number of predictions a row.
 
 A path starts at a background row and changes its columns to the explained row's, one at a time in a random order,
-crediting each with the change in prediction. Every row follows the same paths, so it gets the same effects in any batch.
+crediting each with the change in prediction. All rows follow the same paths, so effects are the same in any batch.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from mlcli.core.attribution.chain import Attribution
 from mlcli.tables.table import Column, Table
 
 PREDICTIONS = 512  # a row, shared among a blend's members by weight
-MOST_PATHS = 32
+MOST_PATHS = 64
 MOST_STEPS = 64  # beyond this, columns change in groups and share the group's effect
 CELLS_AT_ONCE = 1 << 19
 ROWS_AT_ONCE = 8192
@@ -25,26 +25,37 @@ def path_count(columns: int, weight: float) -> int:
     return max(round(weight * min(PREDICTIONS / min(max(columns, 1), MOST_STEPS), MOST_PATHS)), 1)
 
 
-def representative_order(background: Table, count: int) -> Array:
-    """Rows in an order whose every beginning has about the means of them all, so that few paths serve (herding)."""
-    parts = [np.zeros(len(background))]
+def representative_order(background: Table, predictions: Array, count: int) -> Array:
+    """Rows in an order whose every beginning is like them all, so that few paths serve (herding).
+
+    Spreads are matched as well as means, or the rows nearest the centre would all come first.
+    """
+    parts = []
     for column in background.columns.values():
         if column.type == "category":
             commonest = np.argsort(-np.bincount(column.values + 1), kind="stable")[:8] - 1
             parts += [column.values == level for level in commonest]
         elif not column.gaps().all():
-            size = np.nanmax(np.abs(column.values)) or 1.0
-            centred = np.nan_to_num(column.values / size - np.nanmean(column.values / size))
-            parts += [centred / (centred.std() or 1.0), column.gaps()]
-    points = np.column_stack(parts)
+            standard = _standardised(column.values)
+            parts += [standard, np.abs(standard) * 1.5, column.gaps()]
+    outputs = predictions.reshape(len(background), -1).T
+    emphasis = np.sqrt(max(len(parts), 1) / len(outputs))  # the prediction counts as much as all the columns
+    points = np.column_stack([*parts, *(emphasis * _standardised(output) for output in outputs)])
     points -= points.mean(axis=0)
-    order, total = [], np.zeros(points.shape[1])
+    order, total = list[int](), np.zeros(points.shape[1])
+    squares = (points**2).sum(axis=1)
     for _ in range(min(count, len(points))):
-        distances = ((total + points) ** 2).sum(axis=1)
+        distances = squares + 2 * points @ total
         distances[order] = np.inf
         order.append(int(distances.argmin()))
         total += points[order[-1]]
     return np.resize(order, count)
+
+
+def _standardised(values: Array) -> Array:
+    values = values / (np.nanmax(np.abs(values)) or 1.0)  # so that no square overflows
+    centred = np.nan_to_num(values - np.nanmean(values))
+    return centred / (centred.std() or 1.0)
 
 
 class Sampler:

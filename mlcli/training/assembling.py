@@ -40,7 +40,7 @@ def assemble(
         extras["intervals"] = fit_intervals(
             features.take(rows), held_out.target.values, held_out.predictions, problem.context.take(rows)
         )
-    return Model(
+    model = Model(
         task=problem.task,
         name=name,
         features=features.specs,
@@ -55,6 +55,11 @@ def assemble(
         group=problem.group,
         extras=extras,
     )
+    if "intervals" in extras and validation.folds_cover_all:
+        from mlcli.model.intervals import allow_for_averaging
+
+        return allow_for_averaging(model, features, problem.target.values, [fold.test for fold in validation.folds])
+    return model
 
 
 def training_scores(model: Model, problem: Problem) -> dict[str, float]:

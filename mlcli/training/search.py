@@ -104,7 +104,7 @@ class Tuner:
         context = replace(self.context, deadline=self.context.deadline - reserve)
         start, size = len(self.attempts), max(SMALLEST_ROUND, (self.limit or 0) // 8)
         size = size if self.limit is None else min(size, self.limit + 1 - start)
-        asked = {}
+        asked: dict[int, optuna.Trial] = {}
         while len(asked) < size and context.seconds_left() > 0 and (found := self._ask()):
             asked[len(self.attempts)] = found[0]
             self.attempts.append(Attempt(len(self.attempts), found[1]))

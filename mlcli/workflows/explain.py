@@ -12,6 +12,7 @@ from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify
 from mlcli.model.effects import Effects
 from mlcli.model.file import load_model
+from mlcli.model.fingerprint import Fingerprint
 from mlcli.model.model import Member, Model
 from mlcli.settings.commands import ExplainSettings
 from mlcli.tables.table import ColumnSpec, Table
@@ -106,6 +107,10 @@ def _read(model: Model, settings: ExplainSettings) -> tuple[Table, Target | None
     features, context = table.select([spec.name for spec in model.features]), Context(settings.seed)
     if model.target is None:
         return features, None, context
+    trace = model.extras.get("fingerprint")
+    if isinstance(trace, Fingerprint) and trace.overlap(table) > 0.1:
+        message = f"The model learned from rows of {table.name}, so columns that it overfitted look important too."
+        notify("training_rows", f"{message} Other rows tell what really matters; mlcli split sets some aside.")
     truth = table.columns.get(model.target.name)
     known = np.zeros(len(table), bool) if truth is None else truth.values >= 0 if model.labels else ~truth.gaps()
     weights = table.columns[model.weight].values if model.weight in table.columns else None

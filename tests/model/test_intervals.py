@@ -5,7 +5,8 @@ import pytest
 
 from mlcli.core.context import Context
 from mlcli.errors import MlcliError
-from mlcli.model.intervals import bounds, fit_intervals
+from mlcli.model.intervals import allow_for_averaging, bounds, fit_intervals
+from mlcli.model.model import Member, Model
 from mlcli.tables.table import UNSEEN, Column, ColumnSpec, Table
 
 
@@ -73,3 +74,23 @@ def test_refusals():
         bounds(SimpleNamespace(task="regression", extras={}), table, predictions, 0.9)
     with pytest.raises(MlcliError, match="classification model"):
         bounds(SimpleNamespace(task="classification", extras={}), table, predictions, 0.9)
+
+
+def test_the_average_of_noisy_fits_gets_the_bounds_that_it_needs():
+    """Each fold's fit is off by its own noise, most of which the average cancels."""
+    random, rows, folds = np.random.default_rng(0), 6000, 6
+    truth, noise = random.normal(size=rows), random.normal(0, 0.5, (folds, rows))
+    table, fold = Table("rows", {}, np.arange(rows)), np.arange(rows) % folds
+    fits = [SimpleNamespace(predict=lambda lines, own=own: own[lines]) for own in noise]
+    members = tuple(Member("noisy", 0, fit, 1 / folds) for fit in fits)
+    extras = {"intervals": fit_intervals(table, truth, noise[fold, np.arange(rows)], Context())}
+    pipelines = (SimpleNamespace(transform=lambda table: table.lines),)
+    model = Model("regression", "noisy", (), (), None, pipelines, members, np.zeros(()), None, extras=extras)
+
+    def coverage(model):
+        lower, upper = bounds(model, table, noise.mean(axis=0), 0.8)
+        return np.mean((lower <= truth) & (truth <= upper))
+
+    assert coverage(model) > 0.83
+    narrowed = allow_for_averaging(model, table, truth, [np.flatnonzero(fold == k) for k in range(folds)])
+    assert coverage(narrowed) == pytest.approx(0.8, abs=0.015)

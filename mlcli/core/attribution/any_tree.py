@@ -45,8 +45,8 @@ class Path(NamedTuple):
     @classmethod
     def of(cls, depth: int, points: int, rows: int) -> Self:
         levels = depth + 1
-        places, sums = np.zeros((2, levels), np.int64), np.ones((2, levels, points, rows))
-        return cls(*places, np.ones(levels), np.ones((levels, rows)), *sums, np.empty(rows))
+        (node, earlier), (product, below) = np.zeros((2, levels), np.int64), np.ones((2, levels, points, rows))
+        return cls(node, earlier, np.ones(levels), np.ones((levels, rows)), product, below, np.empty(rows))
 
 
 class ForestShap:

@@ -25,8 +25,8 @@ class Trees(NamedTuple):
     right_share: Array  # trees x inner nodes, level by level
     value: Array  # trees x outputs x leaves
 
-    def take(self, trees: slice) -> Self:
-        return self._make(part[trees] for part in self)
+    def take(self, trees: slice) -> "Trees":
+        return Trees._make(part[trees] for part in self)
 
 
 class Scratch(NamedTuple):

@@ -50,7 +50,7 @@ def _facts(result: Explanation) -> list[tuple[str, Cell]]:
         "scores": "" if record.metrics else "none stored",
         "made by": f"mlcli {record.version}",
     }
-    return [(label, value) for label, value in facts.items() if value]
+    return [(label.capitalize(), value) for label, value in facts.items() if value]
 
 
 def _decision(result: Explanation) -> str:
@@ -75,7 +75,7 @@ def _part_blocks(part: Part, earlier: list[Part], blended: bool) -> list[Block]:
 def _importance_bars(importance: Importance) -> Bars:
     shown = dict(list(importance.columns.items())[:MOST_BARS])
     intervals = [(found.low, found.high) for found in shown.values()]
-    note = f"When the column is shuffled, with 95% intervals; from {counted(importance.rows, 'row')}"
+    note = f"When the column is shuffled; from {counted(importance.rows, 'row')}"
     note += f", shuffled {importance.shuffles} times." if importance.shuffles > 1 else "."
     note += f" The first {len(shown)}; --json has more." if len(shown) < len(importance.columns) else ""
     known = intervals if all(math.isfinite(low + high) for low, high in intervals) else None
@@ -90,7 +90,7 @@ def _curve_block(curve: Curve, classes: bool) -> Block:
         dated = curve.type == "date"
         x = [_year(value) for value in curve.values] if dated else curve.values
         series = [Series(name, x, y) for name, y in curve.predictions.items()]
-        return Plot(curve.column, "year" if dated else curve.column, label, series)
+        return Plot(curve.column, "year" if dated else "", label, series)
     if not others:
         return Bars(curve.column, label, curve.values, curve.predictions[first])
     rows = [[level, *(round(p, 3) for p in row)] for level, *row in zip(curve.values, *curve.predictions.values())]
