@@ -12,7 +12,7 @@ from mlcli.core.registry import LEARNERS, learner_class
 from mlcli.settings.commands import ModelsSettings
 from mlcli.workflows.result import Result, workflow
 
-_TYPE_WORDS = {int: "whole number", float: "number", bool: "true or false", str: "text", NoneType: "none"}
+_TYPE_WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", NoneType: "none"}
 _BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 
 
@@ -69,13 +69,15 @@ def _values(annotation: Any, marks: list[Any]) -> str:
     if origin is Annotated:
         return _values(parts[0], [*marks, *(mark for part in parts[1:] for mark in getattr(part, "metadata", [part]))])
     if origin in (Union, UnionType):
-        return ", ".join(_values(part, marks) for part in parts)
+        return ", or ".join(_values(part, marks) for part in parts)
     if origin is Literal:
         return ", ".join(map(str, parts))
     words = _TYPE_WORDS.get(annotation, "a list")
     if annotation not in (int, float):
         return words
-    bounds = [f"{sign} {getattr(mark, key):g}" for key, sign in _BOUNDS.items() for mark in marks if hasattr(mark, key)]
+    bounds = [
+        f"{sign} {getattr(mark, key):.15g}" for key, sign in _BOUNDS.items() for mark in marks if hasattr(mark, key)
+    ]
     return f"{words} {' and '.join(bounds)}".strip()
 
 

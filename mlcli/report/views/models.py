@@ -18,15 +18,11 @@ def _details(learner: Description) -> list[Block]:
     blocks: list[Block] = [Text(learner.help), Text(f"For {' and '.join(learner.tasks)}.")]
     if not learner.parameters:
         return [*blocks, Text("It has no parameters.", "note")]
-    rows = [[parameter.name, _spelled(parameter.default), _meaning(parameter)] for parameter in learner.parameters]
+    rows = [[parameter.name, str(parameter.default).lower(), _meaning(parameter)] for parameter in learner.parameters]
     note = f"Set one with -m {learner.name} -p NAME=VALUE."
     return [*blocks, Grid("Parameters", ["Name", "Default", "Meaning"], rows, note)]
 
 
-def _spelled(default: object) -> str:
-    return f"{default:g}" if isinstance(default, float) else str(default).lower()
-
-
 def _meaning(parameter: Parameter) -> str:
     tuned = f" Tuned over {parameter.search}." if parameter.search else ""
-    return f"{parameter.help.rstrip('.')} ({parameter.values}).{tuned}".strip()
+    return f"{parameter.help.rstrip('.')}. Takes {parameter.values}.{tuned}"
