@@ -37,7 +37,10 @@ def named_like_key(name: str) -> bool:
 
 
 def named_like_date(name: str) -> bool:
-    return not {"date", "datum", "fecha", "дата", "日期"}.isdisjoint(name_words(name))
+    """Such as `OrderDate`, `sold_on` or `created_at`."""
+    return bool(
+        re.search(r"\b(date|datum|fecha|дата|dob)\b|日期|ed (on|at)$|(sold|paid|born) on$", " ".join(name_words(name)))
+    )
 
 
 def starts_as_numbers(cells: Cells, gaps: Gaps) -> bool:

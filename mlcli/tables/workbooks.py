@@ -72,12 +72,17 @@ def _chosen_sheet(name: str, workbook: CalamineWorkbook, wanted: str | None) -> 
         for s in workbook.sheets_metadata
         if s.typ == SheetTypeEnum.WorkSheet and s.visible == SheetVisibleEnum.Visible
     ]
+    if not shown:
+        raise MlcliError(f"{name} has no visible sheet. Name one with --sheet.")
+    loaded = []
     for sheet in map(load, shown):
-        if sheet.height > 1 or sheet.name == shown[-1]:
-            if others := [other for other in shown if other != sheet.name]:
-                notify("sheet", f'Read sheet "{sheet.name}" of {name}, not {quoted(others)}. --sheet picks another.')
-            return sheet
-    raise MlcliError(f"{name} has no visible sheet. Name one with --sheet.")
+        loaded.append(sheet)
+        if sheet.width > 1 and sheet.height > 2:  # a cover page is smaller
+            break
+    sheet = max(loaded, key=lambda sheet: (sheet.width > 1 and sheet.height > 2, sheet.width * sheet.height))
+    if others := [other for other in shown if other != sheet.name]:
+        notify("sheet", f'Read sheet "{sheet.name}" of {name}, not {quoted(others)}. --sheet picks another.')
+    return sheet
 
 
 def _filled_rows(cells: list[list[Any]], margin: int, first: int) -> Iterator[Row]:

@@ -110,8 +110,7 @@ class _DelimitedWriter:
         for first in range(0, len(starts), batch):
             for lines in parallel.each(lines_from, starts[first : first + batch]):
                 self._put(lines)
-        if self.file is getattr(sys.stdout, "buffer", None):
-            self.file.flush()
+        self.file.flush()  # the next program in a pipeline can start on this block
 
     def _put(self, content: memoryview) -> None:
         while content:  # unbuffered standard output may take only a part

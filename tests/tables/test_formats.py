@@ -78,7 +78,7 @@ def test_a_frame_keeps_its_blank_rows(read):
 def test_workbook_with_titles_totals_and_sheets(read, tmp_path):
     path = tmp_path / "book.xlsx"
     with Workbook(path, {"default_date_format": "dd/mm/yyyy"}) as book:
-        book.add_worksheet("Cover").write(0, 0, "Quarterly report")
+        book.add_worksheet("Cover").write_column(0, 0, ["Quarterly report", "", "For the board"])
         sheet = book.add_worksheet("Sales")
         rows = [["Sales"], [], ["city", "day", "price", "paid"]]
         rows += [["Oslo", datetime(2024, 3, 4), 1.234, True], [], ["Rome", datetime(2024, 4, 3), "n/a", False]]
