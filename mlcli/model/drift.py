@@ -122,7 +122,9 @@ class DriftWatch:
         self._count_last()
         counts = self.counts * (self.rows / self.squared_weights)  # as many rows as the weighted sample is worth
         pool_unseen_with_rare(counts, self.profile.counts)
-        counts[:, NEW] = 0  # unseen levels and new gaps have notices of their own
+        # Unseen levels and new gaps have notices of their own, and beside many new levels the old shares mean little.
+        counts[shares(counts)[:, NEW] > 0.05] = 0
+        counts[:, NEW] = 0
         counts[self.profile.counts[:, BLANK] == 0, BLANK] = 0
         drifted = [shift for shift in shifts(self.profile, counts, self.last) if shift.far]
         if drifted:

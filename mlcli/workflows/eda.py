@@ -29,9 +29,10 @@ from mlcli.workflows.result import Result, workflow
 
 # Gravest first: what makes a score or a number wrong, then what weakens a model, then what is merely useless.
 RANKING = (
-    *("leak", "constant-target", "stand-in", "ambiguous", "lost-columns", "changed-type", "drift", "duplicates"),
-    *("repeating-key", "extreme-value", "unreadable", "mixed-types", "conflicts", "rare-classes", "target-gaps"),
-    *("duplicate-rows", "mostly-blank", "copied-column", "blank", "constant", "identifier"),
+    *("leak", "constant-target", "stand-in", "ambiguous", "currencies", "lost-columns", "changed-type", "drift"),
+    *("duplicates", "repeating-key", "extreme-value", "unreadable", "mixed-types", "conflicts", "rare-classes"),
+    *("target-gaps", "duplicate-rows", "merged_levels", "mostly-blank", "copied-column", "blank", "constant"),
+    "identifier",
 )
 FIRST_ROWS = 5
 PICTURED_ROWS = 1500

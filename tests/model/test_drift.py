@@ -70,6 +70,11 @@ def test_a_small_shift_and_one_new_level_are_ordinary():
     assert notices(table(3000, 0), table(50_000, 1, age=age, city=np.full(50_000, UNSEEN, np.int32))) == []
 
 
+def test_a_renamed_level_is_left_to_the_notice_of_unseen_levels():
+    city = table(2000, 1)["city"].values
+    assert notices(table(3000, 0), table(2000, 1, city=np.where(city == 0, UNSEEN, city))) == []
+
+
 def test_blocks_count_by_their_size():
     training, old = table(3000, 0), {"age": np.full(1000, 90.0)}
     assert notices(training, table(100_000, 1), table(1000, 2, **old)) == []

@@ -1,6 +1,7 @@
 """The pictures on `eda`'s page. All come from figures that the result holds, or from its small sample of rows."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
@@ -88,11 +89,13 @@ def _heat_map(result: Exploration, ranked: list[Summary]) -> Iterator[Block]:
 
 def _against_the_target(result: Exploration, ranked: list[Summary]) -> Iterator[Block]:
     sample, target = result.sample, result.target
-    numbers = [s for s in ranked if isinstance(s.detail, Numbers) and s.distinct > 2 and 2 * s.missing < result.rows]
+    numbers = [s for s in ranked if isinstance(s.detail, Numbers) and s.distinct > 3 and 2 * s.missing < result.rows]
     numbers = [summary for summary in numbers if not target or summary.name != target.name][:VIOLINS]
     columns = [(summary.name, _drawn_values(summary, sample.columns[summary.name].values)) for summary in numbers]
     note = from_sample(len(sample), result.rows).strip()
     groups = named_bins(sample.columns[target.name], 6 if target.classes else 4) if target else []
+    if target and target.classes:
+        groups.sort(key=lambda group: group[0])  # the pair plot's order, so that a class keeps its colour
     colours = np.full(len(sample), "", object)
     for label, rows in groups:
         colours[rows] = label
@@ -117,8 +120,9 @@ def _scatter(result: Exploration) -> Iterator[Block]:
     scatter = result.components.scatter
     if scatter is None:
         return
-    series = [Series("rows", *scatter.usual.tolist(), style="points")]  # type: ignore[misc]
-    series += [Series("outliers", *scatter.odd.tolist(), style="marked")] if scatter.odd.size else []  # type: ignore[misc]
+    sides: list[tuple[str, Array, Literal["points", "marked"]]]
+    sides = [("rows", scatter.usual, "points"), ("outliers", scatter.odd, "marked")]
+    series = [Series(name, xy[0].tolist(), xy[1].tolist(), style) for name, xy, style in sides if xy.size]
     x_label, y_label = (f"component {k} ({share:.0%} of the variance)" for k, share in enumerate(scatter.explained, 1))
     note = f"An outlier is far away on {result.components.used} components, so it may lie amid the others on these two."
     note = (note if scatter.odd.size else "") + from_sample(len(result.sample), result.rows)

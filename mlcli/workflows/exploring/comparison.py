@@ -10,7 +10,7 @@ from mlcli.errors import counted, quoted
 from mlcli.model import drift
 from mlcli.tables.names import LevelIndex, match_names
 from mlcli.tables.table import GAP, UNSEEN, Column, Table
-from mlcli.workflows.exploring.finding import Finding
+from mlcli.workflows.exploring.finding import Finding, option
 
 SAMPLE_ROWS = 100_000
 
@@ -77,13 +77,13 @@ def _in_our_levels(ours: Column, theirs: Column) -> tuple[Column, list[str], lis
 def differences(comparison: Comparison, target: str | None) -> list[Finding]:
     findings, other = [], comparison.name
     if lost := tuple(name for name in comparison.lost_columns if name != target):
-        remedy = "A model trained here needs them, unless they are left out with --drop."
+        remedy = f"A model trained here could not predict there, unless trained with {option('drop', lost)}."
         findings.append(Finding("lost-columns", f"{other} lacks {quoted(lost)}.", remedy, lost))
     for name, (before, after) in comparison.changed_types.items():
         message = f'"{name}" is of type {before} here, but {after} in {other}.'
         findings.append(Finding("changed-type", message, "Check its spelling there, or set it with --type.", (name,)))
     if drifted := tuple(change.name for change in comparison.columns if change.drifted):
         message = f"{counted(len(drifted), 'column')} drifted far in {other}: {quoted(drifted)}."
-        remedy = "Train on newer rows, validate with --time, or leave them out with --drop."
+        remedy = "Train on newer rows, validate with --time, or leave out what drifts with --drop."
         findings.append(Finding("drift", message, remedy, drifted))
     return findings

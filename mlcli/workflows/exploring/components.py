@@ -53,7 +53,7 @@ def decompose(measured: Measured, lines: Array) -> Components:
     variances, axes = _principal_axes(scores - centre)
     # Filled gaps would hide a dependence, and a sample may miss a column's few unusual values.
     rank = _rank(scores[:, complete]) if 2 * count < np.count_nonzero(complete) < len(lines) else len(variances)
-    used = min(np.count_nonzero(variances > 1e-4), MOST_COMPONENTS, len(rows) // 10)
+    used = min(int(np.count_nonzero(variances > 1e-4)), MOST_COMPONENTS, len(rows) // 10)
     if used < 2:
         return Components(rank, len(rows))
     whiten = axes[:used] / np.sqrt(variances[:used, None])
@@ -79,7 +79,7 @@ def decompose(measured: Measured, lines: Array) -> Components:
     usual = spread_rows(len(rows), 1500)
     usual = scores[:, usual[distances[rows[usual]] <= limit]] - centre
     scatter = Scatter((variances[:2] / variances.sum()).tolist(), axes[:2] @ usual, axes[:2] @ deviations)
-    return Components(rank, len(rows), int(used), limit, len(odd), farthest, scatter)
+    return Components(rank, len(rows), used, limit, len(odd), farthest, scatter)
 
 
 def _principal_axes(centred: Array) -> tuple[Array, Array]:

@@ -16,6 +16,7 @@ from mlcli.workflows.exploring.finding import Finding, option
 
 SCREEN_ROWS = 600
 SUSPECTS = 8
+FEWEST_MEASURED = 100  # on fewer rows, a good measurement often parts the classes without error
 MOST_LEVELS = 50  # a category with more, and more than the target has, is a key
 NEAR_COPY = 0.2  # the disagreement left by a copy of two equal classes with one label in twenty changed
 NEAR_PERFECT = 0.03  # a measurement may be very good without being a leak, so it must do better than a copy
@@ -86,7 +87,7 @@ def _by_values(column: Column, answers: Answers) -> str:
     keys = np.where(np.isnan(values), np.inf, values)  # gaps are a level too
     order = np.argsort(keys)
     new_value, disagreement = run_starts(keys[order])[1:], answers.disagreement(order)
-    levels, sizes = np.count_nonzero(new_value) + 1, run_lengths(np.sort(answers.values))
+    levels, sizes = int(np.count_nonzero(new_value)) + 1, run_lengths(np.sort(answers.values))
     outcomes = len(sizes)
     if levels == 1 or len(keys) - sizes.max() < 10:
         return ""
@@ -98,7 +99,7 @@ def _by_values(column: Column, answers: Answers) -> str:
             return "is the target, recoded" if recoded else _cuts_into_bands(keys, levels, answers)
         if left <= (NEAR_COPY if levels <= outcomes + 1 else NEAR_PERFECT):
             return _tells_the_class(left)
-    elif measured and answers.classes:
+    elif measured and answers.classes and len(keys) >= FEWEST_MEASURED:
         # Each class needs one boundary. Repeated rows agree anyway, so steps to a new value must agree as well.
         boundaries = (outcomes - 1) / answers.chance
         left = max(disagreement.sum() - boundaries, 0) / len(disagreement)

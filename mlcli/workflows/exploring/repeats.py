@@ -31,7 +31,7 @@ def flattering_copies(features: Table, answers: Answers, hashes: Array | None) -
     if hashes is None or len(answers.rows) < FEWEST_ROWS or not answers.chance:
         return []
     sizes = run_lengths(np.sort(hashes))
-    if np.mean(sizes > 1) < 0.05 or chance_twins(features, answers.rows[:512]) > 0.02:
+    if np.count_nonzero(sizes > 1) < max(0.05 * len(sizes), 5) or chance_twins(features, answers.rows[:512]) > 0.02:
         return []
     disagreement = answers.among_equals(hashes[answers.rows])
     if len(disagreement) < 10 or disagreement.mean() > 0.05:

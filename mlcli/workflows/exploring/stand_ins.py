@@ -58,7 +58,7 @@ def _judge(values: Array, value: float, token: str) -> StandIn | None:
         return None
     varied, distance = len(distinct) > 10, max(low - value, value - high)
     if token == "-1":  # common as a stand-in, but also as a value
-        odd = varied and low >= 0 and rows >= 5 and rows > 3 * np.count_nonzero(others == low)
+        odd = varied and low >= 0 and rows >= 5 and rows > 3 * int(np.count_nonzero(others == low))
         return StandIn(token, rows, low, high, False) if odd else None
     if distance < 0:  # amid the values, only a spike tells
         spike = rows >= max(5, len(values) * max(0.005, 5 / len(distinct)))

@@ -77,6 +77,7 @@ HONEST = {
     "one huge row": {"a": np.append(A, 1e15), "b": np.append(B, 1e15), "y": np.append(NOISE, 1e15)},
     "gaps at random": {"a": A, "b": np.where(LUCK < 0.97, np.nan, B), "y": A > -2 + NOISE},
     "shop without effect": {"a": A, "shop_id": (LUCK * 100).astype(int), "y": YES},
+    "parted by luck": {"a": A[:50], "y": A[:50] > 0},
     "tiny": {"a": np.arange(12), "b": list("uuuuuuvvvvvv"), "y": list("ppppppqqqqqq")},
     "two rows": {"a": [1, 2], "y": [3.5, 4.5]},
 }
