@@ -31,5 +31,5 @@ class BaselineFit(Fitted):
 
     def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
         if not self.average.ndim:
-            return [Facts("Prediction for every row", [("Mean", float(self.average))])]
-        return [Grid("Prediction for every row", ("Class", "Share"), list(zip(labels, self.average.tolist())))]
+            return [Facts("Prediction for every row", [("mean", float(self.average))])]
+        return [Grid("Prediction for every row", ("class", "share"), list(zip(labels, self.average.tolist())))]

@@ -13,7 +13,7 @@ _MOST_ROWS = 100
 
 
 def class_shares(labels: Sequence[str], shares: Array) -> Grid:
-    return Grid("Class shares", ("Class", "Share"), list(zip(labels, shares.tolist())))
+    return Grid("Class shares", ("class", "share"), list(zip(labels, shares.tolist())))
 
 
 def number_statistics(
@@ -28,7 +28,7 @@ def number_statistics(
         for k in seen:
             spread = [] if deviations is None else [float(deviations[k, j] * abs(feature.scale))]
             rows.append([feature.name, labels[k], float(means[k, j] * feature.scale + feature.center), *spread])
-    header = ["Feature", "Class", "Mean"] + ([] if deviations is None else ["Standard deviation"])
+    header = ["feature", "class", "mean"] + ([] if deviations is None else ["standard deviation"])
     note = f"The {len(shown)} of {len(features):,} features that differ most." if len(shown) < len(features) else ""
     return [Grid("Class statistics", header, rows, note)] if rows else []
 
@@ -43,4 +43,4 @@ def telling_values(title: str, names: Sequence[str], labels: Sequence[str], logs
         for j in strongest(np.maximum(evidence, 0), max(30 // len(labels), 3)):
             if evidence[j] > 0:
                 rows.append([labels[k], names[j], float(chances[j, k]), float(elsewhere[j])])
-    return [Grid(title, ("Class", "Value", "Probability in the class", "In the others"), rows)] if rows else []
+    return [Grid(title, ("class", "value", "probability in the class", "in the others"), rows)] if rows else []

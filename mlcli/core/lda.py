@@ -33,7 +33,7 @@ class Lda(Learner):
 
     @property
     def needs(self) -> Needs:
-        return Needs(scaled=True, sparse=True)
+        return Needs(scaled=True)  # single words are far from bell-shaped; a text's few dense components are not
 
     def fit(self, matrix: Matrix, target: Target, context: Context) -> "LdaFit":
         shrinkage = self.shrinkage
@@ -42,7 +42,7 @@ class Lda(Learner):
         if shrinkage == "auto":
             data, candidates = (matrix, target, context), _ODDS / (1 + _ODDS)
             shrinkage = choose("shrinkage", candidates, _path, data, fallback=0.5, most_rows=enough_rows(matrix))
-        return _path(matrix, target, context, 1e-9)(shrinkage).noting({"shrinkage": shrinkage})
+        return _path(matrix, target, context, 1e-8)(shrinkage).noting({"shrinkage": shrinkage})
 
 
 def _path(matrix: Matrix, target: Target, context: Context, tol: float = 1e-3) -> Callable[[float], "LdaFit"]:
@@ -109,6 +109,6 @@ class LdaFit(LinearFit):
         return [
             class_shares(labels, self.shares),
             *number_statistics(layout.features, labels, self.means),
-            Grid("Discriminant directions", ("Direction", "Fisher's ratio", "Share of the separation"), directions),
+            Grid("Discriminant directions", ("direction", "Fisher's ratio", "share of the separation"), directions),
             *super().learned(layout, labels),
         ]

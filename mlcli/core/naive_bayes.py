@@ -35,12 +35,7 @@ class NaiveBayes(Learner):
 
     def fit(self, matrix: Matrix, target: Target, context: Context) -> "NaiveBayesFit":
         alpha = max(self.alpha, 1e-10)  # a zero would let one value veto every class
-        labels = target.values.astype(np.intp)  # which bincount would otherwise do for every column
-        target = Target(labels, target.classes, target.weights)
-        sizes = np.bincount(labels, target.weights, target.classes)
-        moments = parallel.each(lambda column: _moments(column, target, sizes), matrix.dense.T)
-        means, variances = (np.reshape([m[part] for m in moments], (-1, target.classes)) for part in (0, 1))
-        overall = np.array([m[2] for m in moments])
+        means, variances, overall = _moments(matrix.dense, target)
         variances += max(self.var_smoothing, 1e-14) * overall.max(initial=0)
         variances[overall == 0] = np.inf  # a constant column says nothing
 
@@ -50,29 +45,37 @@ class NaiveBayes(Learner):
 
         levels = tuple(parallel.each(level_logs, range(matrix.codes.shape[1])))
         words = _smoothed_logs(_word_counts(matrix.sparse, target), alpha)
-        return NaiveBayesFit(sizes / sizes.sum(), means, variances, levels, words)
+        return NaiveBayesFit(target.average(), means, variances, levels, words)
 
 
-def _moments(column: Array, target: Target, sizes: Array) -> tuple[Array, Array, float]:
-    """Each class's mean and variance without the gaps, and the overall variance."""
-    gaps = np.isnan(column)
-    if gaps.any():
-        column, target = column[~gaps], target.take(~gaps)
-        sizes = np.bincount(target.values, target.weights, target.classes)
-    if not sizes.any():
-        return np.zeros(target.classes), np.zeros(target.classes), 0.0
+def _moments(dense: Array, target: Target) -> tuple[Array, Array, Array]:
+    """Means and variances without the gaps, features x classes, and each feature's overall variance."""
+    # Sums of squares keep their digits when taken about a value of the column.
+    origin = np.nan_to_num(np.fmax.reduce(dense[:: max(len(dense) // 8, 1)], axis=0))[:, None]
+    weights, block = target.row_weights(), max(2**17 // (dense.shape[1] + target.classes), 256)
 
-    def class_means(values: Array) -> Array:
-        weighted = values if target.weights is None else values * target.weights
-        return np.bincount(target.values, weighted, target.classes) / np.where(sizes > 0, sizes, 1)
+    def sums_of(rows: slice) -> Array:
+        values = dense[rows].T - origin
+        members = np.zeros((values.shape[1], target.classes))
+        members[np.arange(len(members)), target.values[rows]] = weights[rows]
+        sizes = np.tile(members.sum(axis=0), (len(values), 1))
+        if (gaps := np.isnan(values)).any():
+            values[gaps], sizes = 0, ~gaps @ members
+        return np.stack([sizes, values @ members, np.square(values, out=values) @ members])
 
-    means = class_means(column)
-    deviations = column - means.take(target.values)
-    variances = class_means(np.square(deviations, out=deviations))
-    mean = np.average(means, weights=sizes)
-    overall = float(np.average(variances + (means - mean) ** 2, weights=sizes))
-    overall *= overall > (1e-11 * mean) ** 2  # less is the rounding of a constant's sum
-    return np.where(sizes > 0, means, mean), np.where(sizes > 0, variances, overall), overall
+    def lane_sums(lane: slice) -> Array:
+        starts = range(lane.start, max(lane.stop, 1), block)
+        return np.asarray(sum(sums_of(slice(start, min(start + block, lane.stop))) for start in starts))
+
+    by_class = np.asarray(sum(parallel.over_rows(lane_sums, len(dense), 16 * block)))
+    in_all = by_class.sum(axis=2, keepdims=True)
+    # A class in which the feature was never seen takes the feature's overall figures.
+    sizes, sums, squares = np.concatenate([np.where(by_class[0] > 0, by_class, in_all), in_all], axis=2)
+    sizes[sizes == 0] = 1
+    means = sums / sizes
+    variances = squares / sizes - means**2
+    variances[variances <= 1e-14 * means**2] = 0
+    return means[:, :-1] + origin, variances[:, :-1], variances[:, -1]
 
 
 def _level_counts(codes: Array, levels: int, target: Target) -> Array:

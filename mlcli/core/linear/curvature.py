@@ -14,6 +14,7 @@ from mlcli.core.linear.objective import Objective
 
 Inverse: TypeAlias = Callable[[Array], Array]
 MOST_CELLS = 6000**2  # of a Hessian held in memory
+_STEEP_DIRECTIONS = 16
 
 
 def hessian(objective: Objective, parameters: Array) -> Array:
@@ -47,9 +48,38 @@ def by_output(objective: Objective, parameters: Array) -> Inverse:
 
 def diagonal(objective: Objective, parameters: Array) -> Inverse:
     """Leaves out how the features bear on each other too: it only centres and scales them."""
+    return _centred(objective, _scaling(objective, lambda rows: objective.curvature_of(rows, parameters)))
 
+
+def deflated(objective: Objective, parameters: Array) -> Inverse:
+    """The diagonal, made exact along the few directions in which correlated features make the objective steepest."""
+    design = objective.design
+
+    def bend(rows: Rows) -> Array:
+        return np.asarray(objective.curvature_of(rows, parameters).mean(axis=0, keepdims=True))
+
+    def hessian_times(vectors: Array) -> Array:
+        [image] = design.total(lambda rows: (rows.transposed_times(rows.times(vectors) * bend(rows)),))
+        image[:-1] += objective.l2 * vectors[:-1]
+        return np.asarray(image)
+
+    scale = _scaling(objective, bend)
+    steep = scale(np.random.default_rng(0).normal(size=(len(parameters), _STEEP_DIRECTIONS)))
+    steep = scale(hessian_times(steep))  # one step of the power method
+    image = hessian_times(steep)
+    within = Cholesky(steep.T @ image).solve
+
+    def solve(slopes: Array) -> Array:
+        amounts = within(steep.T @ slopes)
+        rest = scale(slopes - image @ amounts)
+        return rest + steep @ (amounts - within(image.T @ rest))
+
+    return _centred(objective, solve)
+
+
+def _scaling(objective: Objective, bend: Callable[[Rows], Array]) -> Inverse:
     def moments(rows: Rows) -> tuple[Array, Array]:
-        curvature = objective.curvature_of(rows, parameters)
+        curvature = bend(rows)
         return rows.transposed_times(curvature), rows.squared().transposed_times(curvature)
 
     sums, squares = objective.design.total(moments)
@@ -64,7 +94,7 @@ def diagonal(objective: Objective, parameters: Array) -> Inverse:
         step[-1] = slopes[-1] / total - np.einsum("jk,jk->k", means, step[:-1])
         return step
 
-    return _centred(objective, solve)
+    return solve
 
 
 def cost(objective: Objective, *, whole: bool) -> float:
@@ -85,6 +115,8 @@ def best_within(objective: Objective, parameters: Array, gradients: float) -> In
             return exact(objective, parameters)
         if cost(objective, whole=False) <= gradients:
             return by_output(objective, parameters)
+        if gradients > 4 and objective.design.dense.shape[1] > 10 * _STEEP_DIRECTIONS:
+            return deflated(objective, parameters)
     return diagonal(objective, parameters)
 
 

@@ -27,7 +27,9 @@ class Descent(Learner):
         "auto", description="How to minimise; auto is a closed form if there is one, else newton, or lbfgs when wide"
     )
     max_iter: int = Field(1000, ge=1, description="The most iterations; for sgd, passes over the rows")
-    tol: float = Field(1e-6, gt=0, lt=1, description="Stop when the relative error left in the fit is about this")
+    tol: float | None = Field(
+        None, gt=0, lt=1, description="The relative error to stop at; unless given 1e-6, or 1e-3 once lbfgs runs long"
+    )
     learning_rate: float | None = Field(None, gt=0, description="The fixed rate of gd, or the first rate of sgd")
     line_search: Literal["bisection", "golden"] | None = Field(
         None, description="How gd finds the length of each step; bisection unless learning_rate is given"
@@ -82,13 +84,16 @@ class Descent(Learner):
         return objective.at(objective.start())
 
     def _steps(self, solver: str, objective: Objective, point: Point, context: Context) -> descent.Steps:
-        if solver in ("newton", "lbfgs"):
-            return (descent.newton if solver == "newton" else descent.lbfgs)(objective, point, self.tol)
+        tol = self.tol or 1e-6
+        if solver == "newton":
+            return descent.newton(objective, point, tol)
+        if solver == "lbfgs":
+            return descent.lbfgs(objective, point, tol, self.tol or 1e-3)
         from mlcli.core.linear.gradient_descent import gradient_descent, stochastic_descent
 
         if solver == "gd":
-            return gradient_descent(objective, point, self.tol, self.learning_rate, self.line_search)
-        return stochastic_descent(objective, point, self.tol, self.learning_rate, self.batch_size, context.random())
+            return gradient_descent(objective, point, tol, self.learning_rate, self.line_search)
+        return stochastic_descent(objective, point, tol, self.learning_rate, self.batch_size, context.random())
 
     def _run(self, steps: descent.Steps, point: Point, context: Context) -> tuple[Array, list[float], bool]:
         losses = [point.value]
@@ -112,4 +117,4 @@ def report_stop(solver: str, iterations: int, converged: bool, max_iter: int, co
     elif not converged:
         remedy = "Raise -p max_iter, or strengthen the penalty" if iterations >= max_iter else "Try another -p solver"
         notify("not_converged", f"{stopped} {remedy}.", routine=False)
-    return {"Solver": solver, "Iterations": iterations, "Converged": "yes" if converged else "no"}
+    return {"solver": solver, "iterations": iterations, "converged": "yes" if converged else "no"}

@@ -17,6 +17,7 @@ from mlcli.core.linear.objective import Objective, Point
 
 Steps: TypeAlias = Generator[Point, None, bool]
 _MEMORY = 10  # steps that L-BFGS remembers
+_LONG_FIT = 2e10  # in the units of design.py: about half a second
 _ROUNDING = 1e-10  # a promised gain below this share of the objective may be lost in the sum over rows
 
 
@@ -56,10 +57,14 @@ def _proximal_step(objective: Objective, point: Point, enough: float) -> Array:
     return goal.T - point.parameters
 
 
-def lbfgs(objective: Objective, point: Point, tol: float) -> Steps:
-    """Newton's step, with the Hessian guessed from a cheap likeness and from how the gradient changed of late."""
+def lbfgs(objective: Objective, point: Point, tol: float, fair: float) -> Steps:
+    """Newton's step, with the Hessian guessed from a cheap likeness and from how the gradient changed of late.
+
+    Each digit costs as many iterations as the one before, so a long fit settles for the tolerance `fair`.
+    """
     history: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
     floor, renewal, stretch = 1e-4 * point.value, 0, 1.0
+    patience = _LONG_FIT / objective.gradient_cost()
     for iteration in count():
         if iteration == renewal:  # ever more seldom, and at no more cost than the iterations so far
             inverse = curvature.best_within(objective, point.parameters, iteration + 1)
@@ -69,7 +74,7 @@ def lbfgs(objective: Objective, point: Point, tol: float) -> Steps:
         if objective.l1:  # a coefficient leaves zero only downhill
             step[:-1] *= (point.parameters[:-1] != 0) | (step[:-1] * slopes[:-1] < 0)
         gain = -float(np.vdot(slopes, step))
-        if gain <= tol**2 * (point.value + floor):
+        if gain <= (tol if iteration < patience else fair) ** 2 * (point.value + floor):
             break
         reached = _backtrack(objective.moved, point, step, gain)
         if reached is None:

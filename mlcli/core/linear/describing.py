@@ -10,7 +10,7 @@ from mlcli.core.matrix import Layout
 from mlcli.document import Block, Cell, Facts, Grid, Plot, Series
 
 _MOST_ROWS = 100
-_RATIOS = {"logit": "Odds ratio", "log": "Factor"}  # links under which exp(coefficient) has a name
+_RATIOS = {"logit": "odds ratio", "log": "factor"}  # links under which exp(coefficient) has a name
 
 
 def describe(fit: LinearFit, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
@@ -44,7 +44,7 @@ def _coefficient_grid(fit: LinearFit, layout: Layout, labels: tuple[str, ...]) -
         for name, value in terms:
             factor = [float(np.exp(value)) if abs(value) < 700 else None] if ratio else []
             rows.append([*labels[output : output + (outputs > 1)], name, float(value), *factor])
-    header = ["Class"] * (outputs > 1) + ["Feature", "Coefficient"] + ([ratio] if ratio else [])
+    header = ["class"] * (outputs > 1) + ["feature", "coefficient"] + ([ratio] if ratio else [])
     extent = f"The {most} strongest of {len(features):,} features." if len(features) > most else "Strongest first."
     return Grid("Coefficients", header, rows, f"{_meaning(fit.link, labels)} {extent}")
 

@@ -47,6 +47,10 @@ class Rows(NamedTuple):
 
     def gram(self, weights: Array) -> Array:
         """X' diag(weights) X."""
+        if np.count_nonzero(weights) < len(weights) / 2:  # as under a hinge loss, which bends at few rows
+            used = np.flatnonzero(weights)
+            sparse = None if self.sparse is None else self.sparse[used]
+            return _rows(self.span, self.dense.T.take(used, axis=1).T, sparse).gram(weights[used])
         width, root = self.dense.shape[1], np.sqrt(weights)
         if self.sparse is None:
             scaled = np.empty((width + 1, len(root)))

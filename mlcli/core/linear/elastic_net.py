@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Learner, Needs, Search
 from mlcli.core.linear.cholesky import Cholesky
@@ -47,7 +46,7 @@ class Lasso(Learner):
         sweeper = _sweeper(matrix, target, context)
         alpha = self._choose_alpha(sweeper, matrix, target, context) if self.alpha == "auto" else self.alpha
         fit = self._fit_at(sweeper, alpha, context)
-        return fit.noting({"alpha": alpha, "Features in use": int(np.count_nonzero(fit.coefficients))})
+        return fit.noting({"alpha": alpha, "features in use": int(np.count_nonzero(fit.coefficients))})
 
     def _choose_alpha(self, sweeper: "_Sweeper", matrix: Matrix, target: Target, context: Context) -> float:
         rough = self.model_copy(update={"tol": 1e-3, "max_iter": 200})

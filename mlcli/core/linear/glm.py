@@ -58,7 +58,7 @@ class Glm(Descent):
             # Under these links a new row could get a mean of the wrong sign, so scores stop short of zero.
             lowest = float(fit.scores(matrix).min()) / 2 if family != "gaussian" and link in _UNBOUNDED else None
             fit = GlmFit(fit.coefficients, fit.intercept, link, fit.facts, fit.losses, bool(target.classes), lowest)
-        return fit.noting({"Family": family, "Link": link, "alpha": alpha})
+        return fit.noting({"family": family, "link": link, "alpha": alpha})
 
     def _family_and_link(self, target: Target) -> tuple[str, str]:
         family = self.family if self.family != "auto" else "binomial" if target.classes else "gaussian"

@@ -81,18 +81,21 @@ def stochastic_descent(
     """An iteration is a pass over shuffled mini-batches. The rate is halved whenever their noise stalls progress."""
     rows, first = objective.design.rows, point.value
     batch = batch or int(np.clip(rows // 200, 32, 1024))
-    length, halvings = rate or line_search(objective, point, "bisection", 1.0), 0
-    while halvings < 10:
+    length, stalls = rate or line_search(objective, point, "bisection", 1.0), 0
+    while stalls < 24:
         reached = objective.at(_epoch(objective.take(random.permutation(rows)), point.parameters, length, batch))
         if rate and point.value == first:
             _refuse_divergence(reached, 2 * first, rate)
-        if not reached.value < point.value * (1 - 10 * tol):
-            length, halvings = length / 2, halvings + bool(reached.value <= first)
-        point = reached if reached.value < point.value else point
+        if not reached.value <= 1.01 * point.value:
+            length /= 2
+        elif reached.value >= point.value * (1 - 10 * tol):
+            stalls += 1
+            length /= 2 if stalls % 3 == 0 else 1
+        point = reached if reached.value < point.value else point  # a pass that did harm is undone
         yield point
     slopes = objective.steepest(point)
     left = np.vdot(slopes, curvature.diagonal(objective, point.parameters)(slopes))
-    return bool(left <= tol**0.5 * (point.value + 1e-2 * first))
+    return bool(left <= 3 * tol**0.5 * (point.value + 1e-2 * first))
 
 
 def _epoch(objective: Objective, parameters: Array, rate: float, batch: int) -> Array:

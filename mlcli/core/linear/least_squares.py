@@ -40,11 +40,11 @@ def least_squares(matrix: Matrix, target: Target, context: Context) -> LinearFit
     else:
         coefficients, rank = equations.solve(0.0), equations.rank
     if rank is None:
-        return equations.fit(coefficients).noting({"Solver": "conjugate gradients", "Features": width})
+        return equations.fit(coefficients).noting({"solver": "conjugate gradients", "features": width})
     if rank < width - _expanded_columns(matrix.layout):
         message = f"The {width:,} features have rank {rank:,}: some are combinations of others, and share their effect."
         notify("rank", f"{message} Use --drop to leave out the spare columns, or -m ridge.")
-    return equations.fit(coefficients).noting({"Solver": "closed form", "Features": width, "Rank": rank})
+    return equations.fit(coefficients).noting({"solver": "closed form", "features": width, "rank": rank})
 
 
 def _expanded_columns(layout: Layout) -> int:

@@ -83,11 +83,11 @@ class NormalEquations:
         slopes, intercept = self.design.split(self.with_intercept(coefficients))
         return LinearFit(slopes, intercept + self.average)
 
-    def solve(self, alpha: float, tol: float = 1e-9) -> Array:
+    def solve(self, alpha: float, tol: float = 1e-8) -> Array:
         """The coefficients, features x outputs. Where factorising is dear, iteration gets a part of that time first."""
         design, outputs = self.design, self.right.shape[1]
         affordable = self._factorising_cost() / (design.product_cost(outputs) + self.right.size * 200) / 2
-        if self._iterate and affordable > 20 and (alpha or affordable == np.inf):
+        if self._iterate and affordable > 50 and (alpha or affordable == np.inf):
             converged = self._conjugate_gradients(alpha, tol, int(min(affordable, _MOST_ITERATIONS)))
             if not converged and (affordable == np.inf or self.context.seconds_left() <= 0):
                 message = "The solver stopped before it had converged. A stronger penalty (ridge) needs fewer steps."

@@ -8,12 +8,13 @@ from mlcli.core import splits
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.linear.selection import inner_splits
-from mlcli.core.links import softmax
+from mlcli.core.links import sigmoid, softmax
 from mlcli.core.matrix import Target
 
 _ENOUGH_ROWS = 500  # held out, for a slope and an offset
 _MOST_ROWS = 20_000
 _PRIOR = 0.05  # the pull towards a slope of 1 and no offsets, which matters only where rows say little
+_PAIR_PRIOR = 1.0
 
 
 class Calibration(NamedTuple):
@@ -78,6 +79,39 @@ def calibrate(scores: Array, target: Target) -> Calibration:
     if parameters[-1] <= 0:  # the margins told nothing, and must not be turned upside down
         parameters = np.append(np.log(weights @ labels), 0.0)
     return Calibration(float(parameters[-1]), np.diff(parameters[:-1]) if binary else parameters[:-1])
+
+
+def calibrate_pairs(own_margins: Array, target: Target) -> tuple[Array, Array]:
+    """A slope and an offset for each pair of classes, as classes x classes, that turn its margins into log-odds.
+
+    All pairs take their Newton steps at once. Each is drawn to the slope that suits them all, as it may have few rows.
+    """
+    classes, labels = target.classes, target.values
+    cells = (labels[:, None] * classes + np.arange(classes)).ravel()
+    weights = (target.row_weights() / target.row_weights().mean())[:, None] * (labels[:, None] != np.arange(classes))
+    goal = 1 - 1 / (np.bincount(labels, minlength=classes)[labels, None] + 2)
+
+    def by_pair(values: Array, mirror: int) -> Array:
+        sums = np.bincount(cells, (values * weights).ravel(), classes**2).reshape(classes, classes)
+        return sums + mirror * sums.T
+
+    slopes, offsets = np.ones((classes, classes)), np.zeros((classes, classes))
+    common = 1.0
+    for step in range(16):
+        chances = sigmoid(own_margins * slopes[labels] + offsets[labels])
+        errors, bends = chances - goal, chances * (1 - chances)
+        pull, stiffness = by_pair(errors * own_margins, 1), by_pair(bends * own_margins**2, 1)
+        if step < 6:
+            common = float(np.clip(common - pull.sum() / (stiffness.sum() + _PRIOR), common / 2, common + 2))
+            slopes[:] = common
+            continue
+        pull, stiffness = pull + _PAIR_PRIOR * (slopes - common), stiffness + _PAIR_PRIOR
+        lean, firmness = by_pair(errors, -1) + _PAIR_PRIOR * offsets, by_pair(bends, 1) + _PAIR_PRIOR
+        mixed = by_pair(bends * own_margins, -1)
+        determinant = stiffness * firmness - mixed**2
+        slopes = np.maximum(slopes - np.clip((firmness * pull - mixed * lean) / determinant, -1, 1), 0.05)
+        offsets -= np.clip((stiffness * lean - mixed * pull) / determinant, -1, 1)
+    return slopes, offsets
 
 
 def _derivatives(scores: Array, chances: Array, labels: Array, weights: Array) -> tuple[Array, Array]:

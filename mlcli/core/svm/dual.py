@@ -34,7 +34,7 @@ class Trainer:
     points: Points
     target: Target
     C: float
-    tol: float
+    tol: float | None
     max_iter: int | None
     cache_size: float
 
@@ -44,7 +44,7 @@ class Trainer:
         zeros = np.zeros(len(y))
         dual = smo.Dual(np.append(y - epsilon, y + epsilon), np.append(zeros, -bounds), np.append(bounds, zeros))
         cache = RowCache(self.similarity, self.points, self.cache_size)
-        solution = smo.solve(dual, cache, None, self.tol, self._most_steps(len(y)), context)
+        solution = smo.solve(dual, cache, None, self._effort(self.tol, len(y)), context)
         outcome = _outcome(solution, np.arange(len(y)), bounds)
         vectors, edges = self.points.take(outcome.rows), np.array([0, len(outcome.rows)])
         bias = np.array([outcome.bias])
@@ -73,16 +73,16 @@ class Trainer:
         bounds = np.full(len(rows), self.C) if self.target.weights is None else self.C * self.target.weights[rows]
         cache = RowCache(self.similarity, self.points.take(rows), self.cache_size)
 
-        def solve(bounds: Array, start: smo.Solution | None, tol: float, context: Context) -> smo.Solution:
+        def solve(bounds: Array, start: smo.Solution | None, tol: float | None, context: Context) -> smo.Solution:
             dual = smo.Dual(signs, np.minimum(signs * bounds, 0), np.maximum(signs * bounds, 0))
-            return smo.solve(dual, cache, start, tol, self._most_steps(len(rows)), context)
+            return smo.solve(dual, cache, start, self._effort(tol, len(rows)), context)
 
         tried = [solve(bounds * mask[rows], None, _TRIAL_TOL, context.share(0.6 / len(masks))) for mask in masks]
         final = solve(bounds, tried[-1] if tried else None, self.tol, context)
         return [_outcome(solution, rows, bounds) for solution in (*tried, final)]
 
-    def _most_steps(self, rows: int) -> int:
-        return self.max_iter or max(1_000_000, 200 * rows)
+    def _effort(self, tol: float | None, rows: int) -> smo.Effort:
+        return smo.Effort(tol or 1e-5, tol or 1e-3, self.max_iter or max(5_000_000, 200 * rows))
 
     def _assemble(self, pairs: list[tuple[int, int]], outcomes: list[Outcome]) -> Machine:
         labels, classes = self.target.values, self.target.classes

@@ -1,10 +1,11 @@
 """What a support vector machine returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.learner import Fitted
 from mlcli.core.linear.fit import ABSENT, LinearFit, predict_in_blocks
@@ -14,7 +15,6 @@ from mlcli.core.svm.similarity import Points, Similarity
 from mlcli.document import Block, Cell, Facts, Grid
 from mlcli.stored import Stored, require
 
-_SHARPNESS = 4.0  # of the soft minimum over a class's margins
 _SHOWN_FEATURES = 6
 
 
@@ -35,22 +35,43 @@ class Machine(Stored):
 
     def scores(self, matrix: Matrix) -> Array:
         """Rows x 1, or rows x classes. The kernel is computed for a few rows at a time."""
-        block = max(2**18 // (len(self.padded) + self.bias.size), 64)
-        return predict_in_blocks(self._scores, matrix, block if self.sparse is None else 8 * block)
+        return predict_in_blocks(self._scores, matrix, self._block)
 
-    def _scores(self, matrix: Matrix) -> Array:
-        kernel = self.similarity.between(self.similarity.points(matrix), Points(self.padded, self.sparse))
-        if self.bias.ndim == 1:
-            return kernel @ self.coefficients + self.bias
-        spans = map(slice, self.edges, self.edges[1:])
+    def own_margins(self, matrix: Matrix, labels: Array) -> Array:
+        """Rows x classes: the margin of each row's own class against each other."""
+
+        def of_rows(rows: slice) -> Array:
+            return self._margins(matrix.take(rows))[labels[rows], :, np.arange(rows.stop - rows.start)]
+
+        return np.vstack(parallel.over_rows(of_rows, len(matrix), self._block))
+
+    def rescaled(self, slopes: Array, offsets: Array) -> "Machine":
+        """With each pair's margin times its slope, plus its offset."""
+        coefficients = self.coefficients * np.repeat(slopes, np.diff(self.edges), axis=0)
+        return replace(self, coefficients=coefficients, bias=self.bias * slopes + offsets)
+
+    @property
+    def _block(self) -> int:
+        cells = 2**18 if self.sparse is None else 2**21
+        return max(cells // (len(self.padded) + self.bias.size), 32, min(self.padded.shape[1] // 4, 256))
+
+    def _kernel(self, matrix: Matrix) -> Array:
+        return self.similarity.between(self.similarity.points(matrix), Points(self.padded, self.sparse))
+
+    def _margins(self, matrix: Matrix) -> Array:
+        """Classes x classes x rows."""
+        kernel, spans = self._kernel(matrix), map(slice, self.edges, self.edges[1:])
         pulls = np.stack([self.coefficients[span].T @ kernel[:, span].T for span in spans])
         margins = pulls - pulls.transpose(1, 0, 2)
-        margins += (self.bias + np.diag(np.full(len(self.bias), np.inf)))[:, :, None]
-        # A class is as likely as its worst contest makes it, and a little less for each other close one.
-        worst = margins.min(axis=1)
-        margins -= worst[:, None]
-        others = np.exp(np.maximum(-_SHARPNESS * margins, -40), dtype=np.float64).sum(axis=1)
-        return (worst - np.log(others) / _SHARPNESS).T
+        margins += self.bias[:, :, None]
+        return margins
+
+    def _scores(self, matrix: Matrix) -> Array:
+        if self.bias.ndim == 1:
+            return self._kernel(matrix) @ self.coefficients + self.bias
+        # If the margins are log-odds, a class's probability is 1 / (1 + the sum of its odds of losing).
+        losing = np.clip(-self._margins(matrix), -300, 300)
+        return -np.log(np.exp(losing, out=losing).sum(axis=1)).T
 
 
 @dataclass(frozen=True)
@@ -80,9 +101,9 @@ class Support(Stored):
             [*labels[owner : owner + 1], weight, *row]
             for owner, weight, row in zip(self.classes.tolist(), self.weights.tolist(), values.tolist())
         ]
-        header = ["Class"] * bool(labels) + ["Weight"] + [feature.name for feature in features]
+        header = ["class"] * bool(labels) + ["weight"] + [feature.name for feature in features]
         note = "Training rows on or beyond the margin. They alone make the model."
-        by_class = Grid("Support vectors by class", ("Class", "Vectors"), list(zip(labels, self.counts.tolist())))
+        by_class = Grid("Support vectors by class", ("class", "vectors"), list(zip(labels, self.counts.tolist())))
         return [by_class] * bool(labels) + [Grid("Support vectors with the most weight", header, rows, note)]
 
 

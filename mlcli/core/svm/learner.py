@@ -13,7 +13,7 @@ from mlcli.core.learner import Fitted, Learner, Needs, Search
 from mlcli.core.linear.descending import LINEAR_NEEDS, report_stop
 from mlcli.core.linear.fit import LinearFit, only_class, present_classes
 from mlcli.core.matrix import Matrix, Target
-from mlcli.core.svm.calibration import Calibration, calibrate, calibration_splits
+from mlcli.core.svm.calibration import Calibration, calibrate, calibrate_pairs, calibration_splits
 from mlcli.core.svm.dual import Outcome, Trainer
 from mlcli.core.svm.fit import FlatFit, KernelFit, Machine, Support
 from mlcli.core.svm.similarity import Similarity
@@ -50,7 +50,9 @@ class Svm(Learner):
     solver: Literal["auto", "smo", "primal"] = Field(
         "auto", description="primal is for the linear kernel, and auto takes it for large or sparse tables"
     )
-    tol: float = Field(1e-5, gt=0, lt=1, description="SMO stops when no pair of rows is further than this from optimal")
+    tol: float | None = Field(
+        None, gt=0, lt=1, description="How close to optimal SMO gets; unless given 1e-5, or 1e-3 where that takes long"
+    )
     max_iter: int | None = Field(None, ge=1, description="The most steps of a solver")
     cache_size: float = Field(400, gt=0, description="Megabytes for kernel values, for each fit that runs at once")
 
@@ -88,12 +90,12 @@ class Svm(Learner):
         if self.margin == "hard" and any(o.bounded or not o.converged for o in outcomes) and context.seconds_left() > 0:
             raise MlcliError(f"The {kernel} kernel finds no hard margin: the classes overlap. Use -p margin=soft.")
         held = [test for _, test in folds] or [np.arange(len(seen))]
-        scores = np.vstack([machine.scores(matrix.take(rows)) for machine, rows in zip(machines, held)])
-        calibration = calibrate(scores, seen.take(np.concatenate(held)))
-        if self.margin == "hard":  # the promise is that every training row is on its own side
-            calibration = Calibration(max(calibration.slope, 1.0), np.zeros_like(calibration.offsets))
-        facts = self._facts(trainer, machines[-1], outcomes, context, trainer.C)
-        return _finish(machines[-1], calibration, present, target.classes, facts)
+        held_rows, truth = [matrix.take(rows) for rows in held], seen.take(np.hstack(held))
+        machine, calibration = _calibrated(machines, held_rows, truth)
+        if self.margin == "hard":
+            machine, calibration = _without_offsets(machines[-1], calibration)
+        facts = self._facts(trainer, machine, outcomes, context, trainer.C)
+        return _finish(machine, calibration, present, target.classes, facts)
 
     def _regress(self, matrix: Matrix, target: Target, context: Context, kernel: str, primal: bool) -> Fitted:
         """The target is standardised, so that the defaults and the tolerance suit any unit."""
@@ -117,7 +119,7 @@ class Svm(Learner):
         from mlcli.core.svm.primal import LinearMachine
 
         machine = LinearMachine(C=C, epsilon=epsilon, tol=1e-3, max_iter=self.max_iter or 1000)
-        return machine.fit(matrix, target, context).noting({"Kernel": "linear", "C": C})
+        return machine.fit(matrix, target, context).noting({"kernel": "linear", "C": C})
 
     def _trainer(self, matrix: Matrix, target: Target, kernel: str, C: float) -> Trainer:
         center = matrix.dense.mean(axis=0) * (kernel != "poly")
@@ -144,13 +146,31 @@ class Svm(Learner):
     ) -> dict[str, Cell]:
         similarity, steps = trainer.similarity, sum(outcome.steps for outcome in outcomes)
         return {
-            "Kernel": similarity.name,
+            "kernel": similarity.name,
             **({"gamma": similarity.gamma} if similarity.name != "linear" else {}),
             **({"degree": similarity.degree} if similarity.name == "poly" else {}),
-            **({"C": C} if self.margin == "soft" else {"Margin": "hard"}),
-            "Support vectors": len(machine.padded),
+            **({"C": C} if self.margin == "soft" else {"margin": "hard"}),
+            "support vectors": len(machine.padded),
             **report_stop("SMO", steps, all(outcome.converged for outcome in outcomes), 0, context),
         }
+
+
+def _calibrated(machines: list[Machine], held: list[Matrix], truth: Target) -> tuple[Machine, Calibration]:
+    """The last machine with its way to probabilities, from the other machines' margins on rows that they never saw."""
+    if truth.classes == 2:
+        return machines[-1], calibrate(np.vstack([m.scores(rows) for m, rows in zip(machines, held)]), truth)
+    labels = np.split(truth.values, np.cumsum([len(rows) for rows in held])[:-1])
+    own_margins = np.vstack([m.own_margins(rows, own) for m, rows, own in zip(machines, held, labels)])
+    slopes, offsets = calibrate_pairs(own_margins, truth)
+    machines = [machine.rescaled(slopes, offsets) for machine in machines]
+    return machines[-1], calibrate(np.vstack([m.scores(rows) for m, rows in zip(machines, held)]), truth)
+
+
+def _without_offsets(machine: Machine, calibration: Calibration) -> tuple[Machine, Calibration]:
+    """A hard margin promises that every training row is on its own side, which offsets or soft contests may break."""
+    if machine.bias.ndim > 1:
+        machine = machine.rescaled(np.full(machine.bias.shape, 1 + np.log(len(machine.bias))), 0 * machine.bias)
+    return machine, Calibration(max(calibration.slope, 1.0), 0 * calibration.offsets)
 
 
 def _finish(machine: Machine, calibration: Calibration, present: Array, classes: int, facts: dict[str, Cell]) -> Fitted:

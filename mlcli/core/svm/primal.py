@@ -50,7 +50,9 @@ class Hinge(Loss):
 
     def curvature(self, scores: Array, truth: Array) -> Array:
         rounded = sum(np.abs(shortfall) <= self.width / 2 for shortfall, _ in self._shortfalls(scores, truth))
-        return np.asarray(rounded / self.width + 1e-4)  # never quite flat, lest a step be endless
+        curvature = np.asarray(rounded / self.width)
+        curvature[:, 0] += 1  # never quite flat, lest the intercept's step be endless
+        return curvature
 
 
 class LinearMachine(Descent):
@@ -79,9 +81,8 @@ class LinearMachine(Descent):
     def _margins(self, matrix: Matrix, target: Target, context: Context) -> LinearFit:
         hinge = Hinge(target.classes, self.epsilon)
         objective = Objective(matrix, target, hinge, 1 / (self.C * target.row_weights().sum()))
-        # Rounding hardly matters where many rows share the corner, or where L-BFGS could not resolve it anyway.
         hinge.width = 0.5
         with collecting():
             start, _ = self.model_copy(update={"tol": 3e-2}).descend_from(None, objective, context.share(0.5))
-        hinge.width = 0.1
+        hinge.width = 0.1  # a sharper corner would cost many more steps, and move the border very little
         return self.descend_from(start, objective, context)[1]

@@ -1,6 +1,7 @@
 """Kernel functions, and the bounded cache of their rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,6 +83,11 @@ class RowCache:
         self.similarity, self.points = similarity, points
         self.slot_of, self.owner = np.full(size, -1), np.full(capacity, -1)
         self.last_used, self.clock = np.zeros(capacity, np.int64), 0
+
+    @cached_property
+    def whole(self) -> Array:
+        """The kernel matrix of a problem so small that it is one working set."""
+        return self.similarity.between(self.points, self.points, np.float32).astype(np.float32, copy=False)
 
     def slots(self, wanted: Array) -> Array:
         """Where in `rows` each of the wanted rows is, until the next call."""

@@ -17,7 +17,7 @@ from mlcli.core.context import Context
 from mlcli.core.kernel import kernel
 from mlcli.core.svm.similarity import RowCache
 
-_WORKING_SET = 512
+_WORKING_SET = 400
 _STEPS_A_ROUND = 20_000
 
 
@@ -35,32 +35,67 @@ class Solution(NamedTuple):
     converged: bool
 
 
-def solve(dual: Dual, cache: RowCache, start: Solution | None, tol: float, most: int, context: Context) -> Solution:
-    """`start` may be the solution under tighter bounds. Stops after about `most` steps."""
+class Effort(NamedTuple):
+    """Aim for `tol`; where that takes long, as it can under the linear kernel, `fair` will do."""
+
+    tol: float
+    fair: float
+    most_steps: int
+
+
+def solve(dual: Dual, cache: RowCache, start: Solution | None, effort: Effort, context: Context) -> Solution:
+    """`start` may be the solution under tighter bounds."""
     values = np.zeros(len(dual.goals)) if start is None else start.values.copy()
     slopes = (dual.goals if start is None else start.slopes).copy()
-    size = cache.rows.shape[1]
+    current, size = Dual(slopes, dual.low, dual.high), cache.rows.shape[1]
     room = _WORKING_SET if len(cache.rows) == size else min(_WORKING_SET, len(cache.rows))
-    chosen, steps = np.zeros(0, np.int64), 0
+    chosen, steps, edges = np.zeros(0, np.int64), 0, np.empty((2, len(values)))
     while True:
-        # At the optimum no variable that can rise has a higher slope than one that can fall.
-        rising, falling = np.where(values < dual.high, slopes, -np.inf), np.where(values > dual.low, slopes, np.inf)
-        top, bottom = float(rising.max()), float(falling.min())
-        if top - bottom <= tol or steps >= most or (steps and context.seconds_left() <= 0):
-            break
-        whole = len(values) <= room
-        chosen = np.arange(len(values)) if whole else _working_set(rising, falling, chosen, room)
+        tol = effort.tol if steps < 20_000 + 10 * len(values) else effort.fair
+        gap = _offences(current, values, edges) if steps or len(values) > room else np.inf
+        if gap <= tol or steps >= effort.most_steps or (steps and context.seconds_left() <= 0):
+            return Solution(values, slopes, _bias(edges), steps, gap <= effort.fair)
+        most = min(_STEPS_A_ROUND, effort.most_steps - steps)
+        if len(values) <= room:
+            gram = cache.whole if len(values) == size else np.tile(cache.whole, (2, 2))
+            steps += max(_step_pairs(gram, edges[0], current, values, tol, most), 1)
+            continue
+        chosen = _working_set(edges[0], edges[1], chosen, room)
         rows = chosen % size
-        slots, local = cache.slots(rows), np.empty((len(rows), len(rows)), np.float32)
-        _gather(cache.rows, slots, rows, local)
+        slots, gram = cache.slots(rows), np.empty((len(rows), len(rows)), np.float32)
+        _gather(cache.rows, slots, rows, gram)
         moved, part = values[chosen], Dual(slopes[chosen], dual.low[chosen], dual.high[chosen])
-        enough = 0.9 * tol if whole else max(0.1 * (top - bottom), 0.5 * tol)
-        steps += 1 + _step_pairs(local, local.diagonal().astype(float), part, moved, enough, min(_STEPS_A_ROUND, most))
-        _spread(cache.rows, slots, moved - values[chosen], np.empty(size), slopes.reshape(-1, size))
+        steps += max(_step_pairs(gram, edges[0], part, moved, max(0.1 * gap, 0.5 * tol), most), 1)
+        _spread(cache.rows, slots, moved - values[chosen], edges[0, :size], slopes.reshape(-1, size))
         values[chosen] = moved
-    free = rising == falling
-    limits = slopes[free] if free.any() else [edge for edge in (top, bottom) if np.isfinite(edge)] or [0.0]
-    return Solution(values, slopes, float(np.mean(limits)), steps, top - bottom <= tol)
+
+
+@kernel
+def _offences(dual: Dual, values: Array, edges: Array) -> float:
+    """At the optimum no variable that can rise has a higher slope than one that can fall. Returns by how much one does.
+
+    `edges` gets the slopes of those that can rise, and of those that can fall.
+    """
+    slopes, low, high = dual
+    top, bottom = -np.inf, np.inf
+    for k in range(len(values)):
+        edges[0, k] = slopes[k] if values[k] < high[k] else -np.inf
+        edges[1, k] = slopes[k] if values[k] > low[k] else np.inf
+        top, bottom = max(top, edges[0, k]), min(bottom, edges[1, k])
+    return top - bottom
+
+
+@kernel
+def _bias(edges: Array) -> float:
+    """The slope that the variables between their bounds share, or else the middle of what the others allow."""
+    total, free, top, bottom = 0.0, 0, -np.inf, np.inf
+    for k in range(edges.shape[1]):
+        top, bottom = max(top, edges[0, k]), min(bottom, edges[1, k])
+        if edges[0, k] == edges[1, k]:
+            total, free = total + edges[0, k], free + 1
+    if free:
+        return total / free
+    return ((top if top > -np.inf else 0.0) + (bottom if bottom < np.inf else 0.0)) / 2
 
 
 def _working_set(rising: Array, falling: Array, previous: Array, room: int) -> Array:
@@ -80,6 +115,8 @@ def _step_pairs(gram: Array, diagonal: Array, dual: Dual, values: Array, enough:
     The first has the highest slope. The second is the one whose step gains most (Fan, Chen and Lin, 2005).
     """
     slopes, low, high = dual
+    for k in range(len(values)):
+        diagonal[k] = gram[k, k]
     for step in range(most):
         up, top = 0, -np.inf
         for k in range(len(values)):
