@@ -1,7 +1,7 @@
 """k-means: the centres that leave the least inertia, the sum of squared distances from rows to their nearest centre."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -18,9 +18,10 @@ from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify
 from mlcli.stored import require
 
-RESTART_ROWS = 10_000  # restarts on larger tables compete on a sample, and the winner is refined on all rows
+# On larger tables restarts compete on a sample, at a looser tolerance, and the winner is refined on all rows.
+RESTART_ROWS, LOOSER = 2_500, 20
 CHOICE_ROWS, CHOICE_RESTARTS, MOST_CHOSEN = 2_000, 3, 10
-SILHOUETTE_ROWS = 5_000
+MOST_FOR_EXACT_SILHOUETTE, SILHOUETTE_SAMPLE = 5_000, 2_500
 PLOTTED_ROWS = 500
 
 
@@ -78,8 +79,8 @@ class KMeans(Learner):
         cloud = cloud_of(np.subtract(matrix.dense, mean, order="C"), weights)
         count, tried = (self.n_clusters, np.empty((0, 2))) if self.n_clusters else self._choose_count(cloud, context)
 
-        sample = _summary(cloud, max(RESTART_ROWS, 50 * count), context)
-        best = self._best_run(sample, count, self.n_init, context)
+        sample = _summary(cloud, max(RESTART_ROWS, 100 * count), context)
+        best = (self if sample is cloud else self._rough())._best_run(sample, count, self.n_init, context)
         if sample is not cloud:
             enough = len(best.centres) == count
             best = self._run(cloud, best.centres, context) if enough else self._best_run(cloud, count, 1, context)
@@ -92,6 +93,9 @@ class KMeans(Learner):
         metrics = {"inertia": best.inertia, "silhouette": silhouette(matrix, best.labels, context)}
         plotted = matrix.dense[spread_rows(len(matrix), PLOTTED_ROWS)].astype(np.float32)
         return KMeansFit(best.centres[order] + mean, sizes[order], metrics, tried, plotted)
+
+    def _rough(self) -> Self:
+        return self.model_copy(update={"tol": LOOSER * self.tol})
 
     def _run(self, cloud: Cloud, centres: Array, context: Context) -> Clusters:
         variance = float(np.average(cloud.norms, weights=cloud.weights)) / max(cloud.points.shape[1], 1)
@@ -108,7 +112,7 @@ class KMeans(Learner):
     def _choose_count(self, cloud: Cloud, context: Context) -> tuple[int, Array]:
         sample = cloud.take(_sample_rows(len(cloud.points), CHOICE_ROWS, context))
         counts = range(2, min(MOST_CHOSEN, max(len(sample.points) - 1, 2)) + 1)
-        runs = [self._best_run(sample, count, CHOICE_RESTARTS, context) for count in counts]
+        runs = [self._rough()._best_run(sample, count, CHOICE_RESTARTS, context) for count in counts]
         runs = [run for run, count in zip(runs, counts) if len(run.centres) == count]
         if not runs:
             notify("clusters", "The rows are all alike, or nearly all, so they make one cluster.", routine=False)
@@ -126,7 +130,8 @@ def silhouette(matrix: Matrix, labels: Array, context: Context) -> float:
 
     Exact up to 5,000 rows, and from a sample beyond that. NaN for a single cluster.
     """
-    rows = _sample_rows(len(matrix), SILHOUETTE_ROWS, context)
+    exact = len(matrix) <= MOST_FOR_EXACT_SILHOUETTE
+    rows = _sample_rows(len(matrix), len(matrix) if exact else SILHOUETTE_SAMPLE, context)
     return _silhouettes(matrix.dense[rows], [labels[rows].astype(np.int64)])[0] if len(rows) else np.nan
 
 

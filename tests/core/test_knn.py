@@ -41,12 +41,13 @@ def test_matches_scikit_learn(metric, p, classes, weights):
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(3000, 20), (20_000, 3)])
-def test_the_search_is_exact_where_float32_is_not(rows, columns):
+@pytest.mark.parametrize(("power", "name"), [(2, "euclidean"), (1, "cityblock"), (np.inf, "chebyshev")])
+def test_the_search_is_exact_where_float32_is_not(rows, columns, power, name):
     random = np.random.default_rng(1)
     points = 1e9 + random.choice([0, 1e5], (rows, 1)) + random.normal(size=(rows, columns)) * 1e-2
     queries = np.vstack([points[:40] + 1e-3, np.zeros((1, columns))])
-    distances, _ = NeighbourSearch(points).nearest(queries, 4)
-    np.testing.assert_allclose(distances, np.sort(cdist(queries, points))[:, :4], rtol=1e-12)
+    distances, _ = NeighbourSearch(points, power).nearest(queries, 4)
+    np.testing.assert_allclose(distances, np.sort(cdist(queries, points, name))[:, :4], rtol=1e-12)
 
 
 def test_ties_do_not_favour_the_top_of_a_sorted_file():

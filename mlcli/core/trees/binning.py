@@ -58,13 +58,18 @@ def _cuts(column: Array, bins: int) -> Array:
 
 @kernel
 def _search(columns: Array, edges: Array, binned: Array) -> None:
-    """Binary search without branches. NaN exceeds no edge, so it stays in the gap bin."""
+    """Binary search, one bit of the bin at a time for a block of rows. NaN exceeds no edge, so it stays in the gap bin.
+
+    Adding `step * (value > edge)` instead would be compiled to a branch, and take seven times as long.
+    """
     for feature in range(len(columns)):
-        edge = edges[feature]
-        for row in range(columns.shape[1]):
-            value = columns[feature, row]
-            found, step = np.uint64(0), np.uint64(len(edge) >> 1)
+        for start in range(0, columns.shape[1], 512):
+            values, found = columns[feature, start : start + 512], binned[feature, start : start + 512]
+            found[:] = 0
+            step = edges.shape[1] >> 1
             while step:
-                found += step * np.uint64(value > edge[found + step - np.uint64(1)])
-                step >>= np.uint64(1)
-            binned[feature, row] = found
+                edge = edges[feature, step - 1 :]
+                for row in range(len(values)):
+                    bits = np.uint64(2) * found[row]
+                    found[row] = bits + np.uint64(values[row] > edge[bits * np.uint64(step)])
+                step >>= 1

@@ -192,7 +192,8 @@ def _sweep(occupied: Array, node: Node, scratch: Scratch) -> tuple[float, int]:
 def _gain_of_cut(bins: Array, below: int, gap_right: int, node: Node, left: Array) -> float:
     weight, count, total = 0.0, 0.0, 0.0
     for i in range(len(bins)):
-        share = np.float64(goes_left(bins[i], below, gap_right))
+        # goes_left as arithmetic: from a comparison the compiler would make a branch, which is wrong half the time.
+        share = min(max(np.float64(np.int32(below + 1 - gap_right - np.uint16(bins[i] - gap_right))), 0.0), 1.0)
         weight += share * node.weights[i]
         count += share
         total += share * node.amounts[i]
