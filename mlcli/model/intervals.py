@@ -31,7 +31,7 @@ EVIDENCE = 3.0  # standard errors by which a signal must beat chance; the best o
 
 @dataclass(frozen=True)
 class Factor(Stored):
-    """How one signal multiplies the root of the spread."""
+    """How one signal multiplies the spread."""
 
     column: str | None  # None is the prediction itself
     knots: Array | None  # of a number, between which the multiplier is interpolated; None for a category
@@ -56,7 +56,7 @@ class Intervals(Stored):
     def spread(self, table: Table, predictions: Array) -> Array:
         signals: dict[str | None, Array] = {None: predictions}
         signals |= {f.column: table[f.column].values for factors in self.spreads for f in factors if f.column}
-        return np.mean([_root_spread(factors, signals) for factors in self.spreads], axis=0) ** 2
+        return np.mean([_spread(factors, signals) for factors in self.spreads], axis=0)
 
 
 def fit_intervals(table: Table, truth: Array, predictions: Array, context: Context) -> Stored:
@@ -79,7 +79,7 @@ def fit_intervals(table: Table, truth: Array, predictions: Array, context: Conte
     spreads, ratios = [], np.empty(len(rows))
     for part in (half, ~half):
         factors = _fit_spread([(blank, bins[part]) for blank, bins in binned], signals, part, residuals[part])
-        ratios[~part] = residuals[~part] / _root_spread(factors, signals)[~part] ** 2
+        ratios[~part] = residuals[~part] / _spread(factors, signals)[~part]
         spreads.append(factors)
     kept = min(len(rows), KEPT_RATIOS)
     places = -(-np.arange(1, kept + 1) * len(rows) // kept) - 1
@@ -108,7 +108,7 @@ def allow_for_averaging(model: "Model", table: Table, truth: Array, tests: list[
     learned = np.repeat(np.arange(folds), list(map(len, tests)))[:, None] != np.arange(folds)
     errors = (truth[:, None] - predictions)[learned].reshape(len(rows), -1)
     errors /= intervals.spread(table, predictions.mean(axis=1))[:, None]
-    gain = 1 - np.abs(errors.mean(axis=1)).mean() / np.abs(errors).mean() if errors.any() else 0.0
+    gain = 1 - math.sqrt(np.mean(errors.mean(axis=1) ** 2) / np.mean(errors**2)) if errors.any() else 0.0
     ratios = intervals.ratios * (1 - min(gain * weight**2, MOST_NARROWING))
     return replace(model, extras={**model.extras, "intervals": replace(intervals, ratios=ratios)})
 
@@ -162,8 +162,8 @@ def _bin(name: str | None, values: Array, levels: int | None) -> tuple[Factor, A
 def _fit_spread(
     binned: list[tuple[Factor, Array]], signals: dict[str | None, Array], part: Array, residuals: Array
 ) -> tuple[Factor, ...]:
-    """Greedily, the factors that best explain the residuals' roots. Roots keep a few wild rows from deciding."""
-    left = np.sqrt(residuals)
+    """Greedily, the factors that best explain the residuals. The largest are capped, or they would decide."""
+    left = np.minimum(residuals, np.sort(residuals)[int(0.99 * len(residuals)) :][:1])
     factors: list[Factor] = []
     counts = [np.bincount(bins, minlength=len(blank.multipliers)) for blank, bins in binned]
     while len(factors) < MOST_FACTORS and left.any():
@@ -184,5 +184,5 @@ def _fit_spread(
     return tuple(factors)
 
 
-def _root_spread(factors: tuple[Factor, ...], signals: dict[str | None, Array]) -> Array:
+def _spread(factors: tuple[Factor, ...], signals: dict[str | None, Array]) -> Array:
     return math.prod((factor.at(signals[factor.column]) for factor in factors), start=np.ones(len(signals[None])))

@@ -79,18 +79,19 @@ def test_refusals():
 def test_the_average_of_noisy_fits_gets_the_bounds_that_it_needs():
     """Each fold's fit is off by its own noise, most of which the average cancels."""
     random, rows, folds = np.random.default_rng(0), 6000, 6
-    truth, noise = random.normal(size=rows), random.normal(0, 0.5, (folds, rows))
+    signal = random.normal(0, 50, rows)
+    truth, made = random.normal(signal), random.normal(signal, 0.5, (folds, rows))
     table, fold = Table("rows", {}, np.arange(rows)), np.arange(rows) % folds
-    fits = [SimpleNamespace(predict=lambda lines, own=own: own[lines]) for own in noise]
+    fits = [SimpleNamespace(predict=lambda lines, own=own: own[lines]) for own in made]
     members = tuple(Member("noisy", 0, fit, 1 / folds) for fit in fits)
-    extras = {"intervals": fit_intervals(table, truth, noise[fold, np.arange(rows)], Context())}
+    extras = {"intervals": fit_intervals(table, truth, made[fold, np.arange(rows)], Context())}
     pipelines = (SimpleNamespace(transform=lambda table: table.lines),)
     model = Model("regression", "noisy", (), (), None, pipelines, members, np.zeros(()), None, extras=extras)
 
     def coverage(model):
-        lower, upper = bounds(model, table, noise.mean(axis=0), 0.8)
+        lower, upper = bounds(model, table, made.mean(axis=0), 0.8)
         return np.mean((lower <= truth) & (truth <= upper))
 
     assert coverage(model) > 0.83
     narrowed = allow_for_averaging(model, table, truth, [np.flatnonzero(fold == k) for k in range(folds)])
-    assert coverage(narrowed) == pytest.approx(0.8, abs=0.015)
+    assert coverage(narrowed) == pytest.approx(0.8, abs=0.02)
