@@ -1,6 +1,7 @@
 """Experiment files: a YAML key is a long option's name, and paths are relative to the file."""
 
 import os
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,8 @@ def layer_from(entries: Entries, path: Path, kind: type[Options], also: Collecti
         places = {keyword: line} | {f"{keyword}.{name}": part.line for name, part in parts.items()}
         value = plain(value)
         if is_path(fields[keyword]) and isinstance(value, str) and value != "-":
+            if re.search(r"[\x00-\x1f\ud800-\udfff]", value):
+                raise MlcliError(f"{origin} is not a path: in double quotes \\ starts an escape. Write / instead.")
             value = _within(path.parent, value)
         layer[keyword] = Given(value, origin, {part: f"{path} line {at}" for part, at in places.items()})
     return layer

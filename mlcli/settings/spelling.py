@@ -70,7 +70,7 @@ def _items(value: Any) -> Any:
 
 def _names(text: str) -> list[str]:
     """Names between commas. One that holds a comma is quoted, as in a CSV."""
-    cells = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
+    cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
     return [cell.strip() for cell in cells if cell.strip()]
 
 
@@ -80,6 +80,8 @@ def _pairs(value: Any, form: str) -> dict[Any, Any]:
     for key, item in given:
         if form == METHOD and item is not None:
             pairs[key] = "+".join(map(str, _items(item) if key not in pairs else [pairs[key], item]))
+        elif str(key).endswith("estimator") and form == "KEY=VALUE" and not isinstance(item, str | None):
+            raise ValueError(f'"{key}" takes the name of a learner, whose parameters are written {key}.NAME')
         elif key in pairs and pairs[key] != item:
             raise ValueError(f'"{key}" is given both "{pairs[key]}" and "{item}"')
         else:

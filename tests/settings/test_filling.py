@@ -123,6 +123,8 @@ BOMB = "a: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)
         ("drop: {a: b}\n", 'line 1: "drop": it takes one value or a list'),
         ("type: {a: numbr}\n", "it should be 'number', 'category'"),
         ("cv: 3\nholdout: 0.2\n", "exclude each other"),
+        ('data: "tables\\01.csv"\n', 'line 1: "data" is not a path'),
+        ("params: {estimator: {max_depth: 2}}\n", "are written estimator.NAME"),
         ("save_default: true\n", "is not a key here"),
         ("cv: 3\ndata: !!python/object/apply:os.getcwd []\n", "line 2: the tag !!python/object/apply:os.getcwd is not"),
         ("cv: 3\ndate-format: %d/%m\n", "line 2 is not valid YAML"),
