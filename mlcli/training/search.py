@@ -6,16 +6,16 @@ Trials are proposed in rounds of a fixed size, so the outcome is the same on any
 
 import math
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import optuna
 from optuna.trial import TrialState
 
-from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Learner
+from mlcli.core.matrix import Target
 from mlcli.core.metrics import Scored, measure
 from mlcli.errors import MlcliError
 from mlcli.feedback import Listener, listening, progress
@@ -28,34 +28,32 @@ from mlcli.training.validation import Validation
 
 DEFAULT_TRIALS = 32
 SMALLEST_ROUND = 4
-GOING_ON = 40.0  # percent of the finished trials whose first score a trial must match
+GOING_ON = 0.4  # a trial's first score must be within this best share of the finished trials' first scores
 TRIES_AT_NEW = 20
 
 
-@dataclass
-class Attempt:
+class Attempt(NamedTuple):
     """One setting of the parameters, and how it fared."""
 
     number: int  # 0 is the defaults
     params: dict[str, Any]  # those that were varied
     state: str = "unfinished"  # or "complete", "pruned", "failed"
     score: float = math.nan  # a pruned attempt's is from the first folds only
+    losses: tuple[float, ...] = ()  # after each stage
     seconds: float = 0.0
     error: str = ""
-    losses: list[float] = field(default_factory=list, repr=False)  # after each stage
-
-
-class Outcome(NamedTuple):
-    predictions: Array
-    decisions: Array | None
-    seconds: float
 
 
 class Stages(NamedTuple):
-    """What all tasks share."""
+    """What all trials share."""
 
-    parts: list[Validation]
+    parts: list[Validation]  # the first folds, and the rest
+    space: Space
     settings: TuneSettings
+
+    def learner(self, attempt: Attempt) -> Learner:
+        params = self.space.fixed | attempt.params
+        return build_learner(self.settings.model, params, self.settings, self.parts[0].problem)
 
 
 class Tuner:
@@ -64,7 +62,7 @@ class Tuner:
         self.limit = settings.trials or (None if settings.budget else DEFAULT_TRIALS)
         first = max(len(validation.folds) // 3, 1)
         parts = [validation.part(span) for span in (slice(first), slice(first, None)) if validation.folds[span]]
-        self.stages = Stages(parts, settings.model_copy(update={"data": None}))
+        self.stages = Stages(parts, space, settings.model_copy(update={"data": None}))
         self.attempts = [Attempt(0, {})]
         self.interrupted = False
         self._whole_seconds = context.seconds_left()
@@ -77,14 +75,10 @@ class Tuner:
         rivals = [attempt for attempt in self.attempts[self.space.given :] if attempt.state == "complete"]
         return min(rivals, key=lambda attempt: attempt.losses[-1], default=self.attempts[0])
 
-    def learner(self, attempt: Attempt) -> Learner:
-        params = self.space.fixed | attempt.params
-        return build_learner(self.settings.model, params, self.settings, self.validation.problem)
-
     def run(self) -> None:
         """Until the trials, the settings or the time run out, or Ctrl-C once there is something to keep."""
         try:
-            self._score(self.attempts, {}, self.context.share(0.4))
+            self._score(0, self.context.share(0.4))
             for params in all_settings(self.space, self.limit or 1000):
                 self._study.enqueue_trial(params)
             while self._round():
@@ -108,9 +102,11 @@ class Tuner:
         while len(asked) < size and context.seconds_left() > 0 and (found := self._ask()):
             asked[len(self.attempts)] = found[0]
             self.attempts.append(Attempt(len(self.attempts), found[1]))
-        self._score(self.attempts[start:], asked, context)
+        self._score(start, context)
         for number, trial in asked.items():
             attempt = self.attempts[number]
+            if attempt.state == "pruned":
+                trial.report(attempt.losses[0], 0)  # the sampler learns from these too
             state = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}.get(attempt.state, TrialState.FAIL)
             self._study.tell(trial, attempt.losses[-1] if attempt.state == "complete" else None, state)
         return bool(asked)
@@ -129,41 +125,18 @@ class Tuner:
         finally:
             self._study.sampler = sampler
 
-    def _score(self, attempts: list[Attempt], asked: dict[int, optuna.Trial], context: Context) -> None:
-        outcomes: dict[int, list[Outcome]] = {attempt.number: [] for attempt in attempts}
-        for stage in range(len(self.stages.parts)):
-            going = [a for a in attempts if a.state == "unfinished" and len(a.losses) == stage and self._is_valid(a)]
-            tasks = [(self.learner(attempt), stage, context) for attempt in going]
-            for index, outcome in run_tasks(_try, tasks, self.stages, self.settings.cluster):
-                self._record(going[index], outcome, outcomes[going[index].number])
-                self._show_progress()
-            for attempt in going:
-                if attempt.number and attempt.state == "unfinished" and len(attempt.losses) > stage:
-                    asked[attempt.number].report(attempt.losses[-1], stage)
-                    attempt.state = "pruned" if asked[attempt.number].should_prune() else attempt.state
-
-    def _is_valid(self, attempt: Attempt) -> bool:
-        """Values that suit the learner one by one may not suit it together."""
-        try:
-            self.learner(attempt)
-        except MlcliError as error:
-            self._record(attempt, error, [])
-        return not attempt.error
-
-    def _record(self, attempt: Attempt, outcome: Outcome | Exception | None, so_far: list[Outcome]) -> None:
-        if isinstance(outcome, Exception):
-            if not attempt.number or not isinstance(outcome, MlcliError):
-                raise outcome
-            attempt.state, attempt.error = "failed", str(outcome)
-        elif outcome is not None:
-            so_far.append(outcome)
-            predictions, decisions, seconds = zip(*so_far)
-            target = self.validation.target.take(slice(sum(map(len, predictions))))
-            decided = np.concatenate(decisions) if target.classes else None
-            scored = Scored(target, np.concatenate(predictions), decided, self.validation.problem.positive)
-            attempt.losses.append(loss(self.validation.metric, scored))
-            attempt.score, attempt.seconds = measure(self.validation.metric, scored), sum(seconds)
-            attempt.state = "complete" if len(so_far) == len(self.stages.parts) else attempt.state
+    def _score(self, start: int, context: Context) -> None:
+        """Run the attempts from `start` on."""
+        firsts = sorted(attempt.losses[0] for attempt in self.attempts if attempt.state == "complete")
+        bar = firsts[int(GOING_ON * len(firsts))] if len(firsts) >= SMALLEST_ROUND else math.inf
+        tasks = [(attempt, bar, context) for attempt in self.attempts[start:]]
+        for index, outcome in run_tasks(_try, tasks, self.stages, self.settings.cluster):
+            if isinstance(outcome, Exception):
+                if not start or not isinstance(outcome, MlcliError):
+                    raise outcome
+                outcome = self.attempts[start + index]._replace(state="failed", error=str(outcome))
+            self.attempts[start + index] = outcome
+            self._show_progress()
 
     def _show_progress(self) -> None:
         done = sum(attempt.state != "unfinished" for attempt in self.attempts[1:])
@@ -172,17 +145,29 @@ class Tuner:
         progress(f"Trial {done + 1}{best}", min(max(done / (self.limit or math.inf), by_time), 1.0))
 
 
-def _try(stages: Stages, task: tuple[Learner, int, Context]) -> Outcome | None:
-    """None where time ran out, since a fit that was cut short says little about its parameters."""
-    learner, stage, context = task
-    if context.seconds_left() <= 0:
-        return None
-    part = stages.parts[stage]
-    with listening(Listener()):
-        candidate = assess(stages.settings.model, learner, part, stages.settings, context)
-    if len(scored := candidate.scored) < len(part.rows) or context.seconds_left() <= 0:
-        return None
-    return Outcome(scored.predictions, scored.decisions if scored.target.classes else None, candidate.seconds)
+def _try(stages: Stages, task: tuple[Attempt, float, Context]) -> Attempt:
+    """It stops where its first loss is above the bar. If time runs out, it stays unfinished."""
+    attempt, bar, context = task
+    learner, metric, found = stages.learner(attempt), stages.parts[0].metric, list[Scored]()
+    for part in stages.parts:
+        if attempt.losses and attempt.losses[0] > bar:
+            return attempt._replace(state="pruned")
+        if context.seconds_left() <= 0:
+            return attempt
+        with listening(Listener()):  # the search shows its own progress
+            candidate = assess(stages.settings.model, learner, part, stages.settings, context)
+        if len(candidate.scored) < len(part.rows):
+            return attempt
+        found.append(candidate.scored)
+        scored = _joined(found, part.problem.target.take(np.concatenate([p.rows for p in stages.parts[: len(found)]])))
+        losses, seconds = (*attempt.losses, loss(metric, scored)), attempt.seconds + candidate.seconds
+        attempt = attempt._replace(score=measure(metric, scored), losses=losses, seconds=seconds)
+    return attempt._replace(state="complete")
+
+
+def _joined(parts: list[Scored], target: Target) -> Scored:
+    decisions = np.concatenate([part.decisions for part in parts]) if target.classes else None
+    return Scored(target, np.concatenate([part.predictions for part in parts]), decisions, parts[0].positive)
 
 
 def _new_study(seed: int) -> optuna.Study:
@@ -190,4 +175,4 @@ def _new_study(seed: int) -> optuna.Study:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=8, multivariate=True, constant_liar=True)
-    return optuna.create_study(sampler=sampler, pruner=optuna.pruners.PercentilePruner(GOING_ON, n_startup_trials=4))
+    return optuna.create_study(sampler=sampler)

@@ -95,9 +95,11 @@ def tune(settings: TuneSettings) -> Tuning:
     _tell_of_an_early_end(tuner)
 
     best, defaults, name = tuner.best, tuner.attempts[0], settings.model
-    tuned = assess(name, tuner.learner(best), final, settings, context.share(0.25))
-    plain = tuned if best is defaults else assess(name, tuner.learner(defaults), final, settings, context.share(0.3))
-    kept = _as_train_would_fit(tuned, tuner.learner(best), problem, settings, context)
+    tuned = assess(name, tuner.stages.learner(best), final, settings, context.share(0.25))
+    plain = (
+        tuned if best is defaults else assess(name, tuner.stages.learner(defaults), final, settings, context.share(0.3))
+    )
+    kept = _as_train_would_fit(tuned, tuner.stages.learner(best), problem, settings, context)
     result = conclude(kept, final, settings, context, space.fixed | best.params)
     assert result.scores is not None
     better, worse = (tuned, plain) if METRICS[final.metric].higher_is_better else (plain, tuned)

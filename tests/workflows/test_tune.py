@@ -95,12 +95,12 @@ def test_ctrl_c_keeps_the_best_so_far(samples, monkeypatch, tmp_path):
 
     def interrupted(*arguments):
         calls.append(None)
-        if len(calls) > 12:
+        if len(calls) > 5:
             raise KeyboardInterrupt
         return real(*arguments)
 
     monkeypatch.setattr(search, "_try", interrupted)
-    result = tune(samples, params={"max_depth": "1..9"}, output=tmp_path / "m")
+    result = tune(samples, params={"max_depth": "1..9"}, jobs=1, output=tmp_path / "m")
     found = result.to_dict()
     assert found["interrupted"] and len(found["trials"]) == 4 and "Stopped after 4 trials" in repr(result)
     assert mlcli.load(tmp_path / "m").stored.record.params == min(found["trials"], key=lambda t: t["score"])["params"]
