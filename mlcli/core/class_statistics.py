@@ -25,7 +25,7 @@ def number_statistics(
     rows: list[list[Cell]] = []
     for j in shown:
         feature = features[j]
-        for k in seen:
+        for k in seen.tolist():
             spread = [] if deviations is None else [float(deviations[k, j] * abs(feature.scale))]
             rows.append([feature.name, labels[k], float(means[k, j] * feature.scale + feature.center), *spread])
     header = ["feature", "class", "mean"] + ([] if deviations is None else ["standard deviation"])
@@ -37,7 +37,7 @@ def telling_values(title: str, names: Sequence[str], labels: Sequence[str], logs
     """The levels or words that most mark each class. `logs` is values x classes, log-probabilities given the class."""
     chances = np.exp(logs)
     rows: list[list[Cell]] = []
-    for k in np.flatnonzero((shares > 0) & (shares < 1)):
+    for k in np.flatnonzero((shares > 0) & (shares < 1)).tolist():
         elsewhere = (chances @ shares - chances[:, k] * shares[k]) / (1 - shares[k])
         evidence = chances[:, k] * np.log(chances[:, k] / np.maximum(elsewhere, 1e-300))  # often seen, and one-sided
         for j in strongest(np.maximum(evidence, 0), max(30 // len(labels), 3)):

@@ -39,13 +39,16 @@ def _coefficient_grid(fit: LinearFit, layout: Layout, labels: tuple[str, ...]) -
     most, ratio = max(_MOST_ROWS // outputs, 3), _RATIOS.get(fit.link)
     rows: list[list[Cell]] = []
     for output in range(outputs):
-        terms = [("(intercept)", intercepts[output])]
-        terms += [(features[j].name, slopes[j, output]) for j in strongest(fit.coefficients[:, output], most)]
-        for name, value in terms:
-            factor = [float(np.exp(value)) if abs(value) < 700 else None] if ratio else []
-            rows.append([*labels[output : output + (outputs > 1)], name, float(value), *factor])
+        label = list(labels[output : output + (outputs > 1)])
+        rows.append([*label, "(intercept)", float(intercepts[output]), *([None] if ratio else [])])
+        for j in strongest(fit.coefficients[:, output], most):
+            if slope := float(slopes[j, output]):
+                factor = float(np.exp(slope)) if abs(slope) < 700 else None
+                rows.append([*label, features[j].name, slope, *([factor] if ratio else [])])
     header = ["class"] * (outputs > 1) + ["feature", "coefficient"] + ([ratio] if ratio else [])
     extent = f"The {most} strongest of {len(features):,} features." if len(features) > most else "Strongest first."
+    if not fit.coefficients.all():
+        extent += " Zeros are left out."
     return Grid("Coefficients", header, rows, f"{_meaning(fit.link, labels)} {extent}")
 
 

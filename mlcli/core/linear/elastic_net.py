@@ -19,6 +19,7 @@ from mlcli.core.linear.selection import choose
 from mlcli.core.matrix import Matrix, Target
 
 _MOST_GRAM_FEATURES = 1000
+_LONG_FIT = 4e8  # cells read: about half a second
 
 
 class Lasso(Learner):
@@ -30,7 +31,9 @@ class Lasso(Learner):
         "auto", description="The strength of the penalty, in the target's units; auto chooses it by validation"
     )
     max_iter: int = Field(10_000, ge=1, description="The most sweeps over the coefficients")
-    tol: float = Field(1e-7, gt=0, lt=1, description="Stop when no step moves the fit by this share of y's spread")
+    tol: float | None = Field(
+        None, gt=0, lt=1, description="The relative step to stop at; unless given 1e-7, or 1e-4 once a fit runs long"
+    )
 
     @property
     def needs(self) -> Needs:
@@ -65,7 +68,8 @@ class Lasso(Learner):
         l1, l2 = alpha * self._l1_share, alpha * (1 - self._l1_share)
         sweeps, converged, losses = 0, False, [sweeper.objective(l1, l2)]
         while not converged and sweeps < self.max_iter and (not sweeps or context.seconds_left() > 0):
-            done, converged = sweeper.advance(l1, l2, self.tol**2 * sweeper.variance, self.max_iter - sweeps)
+            tol = self.tol or (1e-7 if sweeper.cells_read < _LONG_FIT else 1e-4)
+            done, converged = sweeper.advance(l1, l2, tol**2 * sweeper.variance, self.max_iter - sweeps)
             sweeps += done
             losses.append(sweeper.objective(l1, l2))
         facts = report_stop("coordinate descent", sweeps, converged, self.max_iter, context)
@@ -90,6 +94,7 @@ class _Sweeper(ABC):
 
     def __init__(self, equations: NormalEquations) -> None:
         self.equations, self.values = equations, np.zeros(equations.design.width)
+        self.cells_read = 0
         self.shares = equations.weights / equations.total_weight
         self.covariances = equations.right[:, 0] / equations.total_weight
         self.variance = float(equations.responses(slice(None))[0] ** 2 @ self.shares)
@@ -155,8 +160,11 @@ class _ColumnSweeper(_Sweeper):
         if converged or most == 1:
             return 1, converged
         active = np.flatnonzero(self.values)
-        most = min(most - 1, int(3e8 / (self.cells[active].sum() + 1)) + 1)
-        return 1 + sweep_columns(self.columns, active, self.errors, self.values, l1, l2, enough, most), False
+        cells = int(self.cells[active].sum()) + 1
+        most = min(most - 1, int(_LONG_FIT / 2 / cells) + 1)
+        done = sweep_columns(self.columns, active, self.errors, self.values, l1, l2, enough, most)
+        self.cells_read += done * cells + int(self.cells.sum())
+        return 1 + done, False
 
     def squared_error(self) -> float:
         return float((self.errors - self.errors @ self.shares) ** 2 @ self.shares)

@@ -18,6 +18,8 @@ from mlcli.core.matrix import Matrix, Target
 from mlcli.errors import MlcliError
 from mlcli.stored import require
 
+_UNBOUNDED = ("identity", "inverse")
+
 
 class _TasksOfFamily:
     """A family for numbers settles the task, so that counts from 0 to 5 are not taken for classes."""
@@ -30,7 +32,7 @@ class _TasksOfFamily:
 class Glm(Descent):
     """A linear model for counts (poisson), skewed positive amounts (gamma), or shares and classes (binomial)."""
 
-    tasks = _TasksOfFamily()  # type: ignore[assignment]
+    tasks = _TasksOfFamily()
 
     family: Literal["auto", "gaussian", "poisson", "gamma", "binomial"] = Field(
         "auto", description="How the target scatters about its mean; auto is gaussian, or binomial for classes"
@@ -71,9 +73,6 @@ class Glm(Descent):
         if target.classes > 2 and link != "logit":
             raise MlcliError(f"link={link} is for two classes, not {target.classes}. Use link=logit or --multiclass.")
         return family, link
-
-
-_UNBOUNDED = ("identity", "inverse")
 
 
 def _check_values(target: Target, family: str, link: str) -> None:

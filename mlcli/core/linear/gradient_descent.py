@@ -41,7 +41,7 @@ def line_search(objective: Objective, point: Point, method: str, guess: float) -
 
     def falling(rate: float) -> bool:
         reached = objective.moved(point, -rate * slopes)
-        return reached.value < point.value and np.vdot(objective.steepest(reached), slopes) > 0
+        return reached.value < point.value and float(np.vdot(objective.steepest(reached), slopes)) > 0
 
     while falling(guess):
         guess *= 2

@@ -1,7 +1,5 @@
 """Ordinary least squares."""
 
-from collections import Counter
-
 import numpy as np
 
 from mlcli.core.arrays import Array
@@ -41,15 +39,15 @@ def least_squares(matrix: Matrix, target: Target, context: Context) -> LinearFit
         coefficients, rank = equations.solve(0.0), equations.rank
     if rank is None:
         return equations.fit(coefficients).noting({"solver": "conjugate gradients", "features": width})
-    if rank < width - _expanded_columns(matrix.layout):
+    if rank < width - _categories(matrix.layout):
         message = f"The {width:,} features have rank {rank:,}: some are combinations of others, and share their effect."
         notify("rank", f"{message} Use --drop to leave out the spare columns, or -m ridge.")
     return equations.fit(coefficients).noting({"solver": "closed form", "features": width, "rank": rank})
 
 
-def _expanded_columns(layout: Layout) -> int:
+def _categories(layout: Layout) -> int:
     """The levels of a category add up to one, so each such column costs a rank that is no news."""
-    return sum(count > 1 for count in Counter(feature.sources for feature in layout.features).values())
+    return len({feature.name.partition("=")[0] for feature in layout.features if "=" in feature.name})
 
 
 def _by_eigenvectors(equations: NormalEquations) -> tuple[Array, int]:

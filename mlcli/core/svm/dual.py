@@ -1,6 +1,6 @@
 """Fitting machines by SMO: the dual problems of classes and of numbers, and their assembly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ class Trainer:
 
     def classify(self, trials: list[Array], context: Context) -> tuple[list[Machine], list[Outcome]]:
         """A machine for each of the `trials` (rows to learn from) and a last one for all rows, with its outcomes."""
-        members = [np.flatnonzero(self.target.values == label) for label in range(self.target.classes)]
+        members = self._members()
         masks = [np.bincount(rows, minlength=len(self.target)) > 0 for rows in trials]
         pairs = list(combinations(range(self.target.classes), 2))
 
@@ -63,6 +63,20 @@ class Trainer:
 
         by_machine = list(zip(*parallel.each(solve, range(len(pairs)))))
         return [self._assemble(pairs, list(outcomes)) for outcomes in by_machine], list(by_machine[-1])
+
+    def finds_overlap(self, context: Context) -> bool:
+        """Where two classes overlap, a hard margin's weights grow until they reach their bound or the steps run out."""
+        rough = replace(self, tol=0.5, max_iter=self.max_iter or 500_000)
+        for first, second in combinations(self._members(), 2):
+            [outcome] = rough._contest(np.append(first, second), len(first), [], context)
+            if context.seconds_left() <= 0:
+                break
+            if outcome.bounded or not outcome.converged:
+                return True
+        return False
+
+    def _members(self) -> list[Array]:
+        return [np.flatnonzero(self.target.values == label) for label in range(self.target.classes)]
 
     def _contest(self, rows: Array, first_size: int, masks: list[Array], context: Context) -> list[Outcome]:
         """One pair of classes; a positive margin is for the second.

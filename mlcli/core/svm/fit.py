@@ -104,7 +104,8 @@ class Support(Stored):
         header = ["class"] * bool(labels) + ["weight"] + [feature.name for feature in features]
         note = "Training rows on or beyond the margin. They alone make the model."
         by_class = Grid("Support vectors by class", ("class", "vectors"), list(zip(labels, self.counts.tolist())))
-        return [by_class] * bool(labels) + [Grid("Support vectors with the most weight", header, rows, note)]
+        heaviest = Grid("Support vectors with the most weight", header, rows, note)
+        return [by_class, heaviest] if labels else [heaviest]
 
 
 @dataclass(frozen=True)

@@ -86,16 +86,16 @@ class Svm(Learner):
         if primal:
             return self._fit_primal(matrix, seen, context, self.C or 1.0).among(present, target.classes)
         trainer, folds = self._trainer(matrix, seen, kernel, self.C or 1.0), calibration_splits(seen, context)
-        machines, outcomes = trainer.classify([train for train, _ in folds], context)
-        if self.margin == "hard" and any(o.bounded or not o.converged for o in outcomes) and context.seconds_left() > 0:
+        if self.margin == "hard" and trainer.finds_overlap(context.share(0.5)):
             raise MlcliError(f"The {kernel} kernel finds no hard margin: the classes overlap. Use -p margin=soft.")
+        machines, outcomes = trainer.classify([train for train, _ in folds], context)
         held = [test for _, test in folds] or [np.arange(len(seen))]
         held_rows, truth = [matrix.take(rows) for rows in held], seen.take(np.hstack(held))
         machine, calibration = _calibrated(machines, held_rows, truth)
         if self.margin == "hard":
             machine, calibration = _without_offsets(machines[-1], calibration)
         facts = self._facts(trainer, machine, outcomes, context, trainer.C)
-        return _finish(machine, calibration, present, target.classes, facts)
+        return _finish(machine, calibration, Support.of(machines[-1], present, target.classes), present, facts)
 
     def _regress(self, matrix: Matrix, target: Target, context: Context, kernel: str, primal: bool) -> Fitted:
         """The target is standardised, so that the defaults and the tolerance suit any unit."""
@@ -113,7 +113,8 @@ class Svm(Learner):
         trainer = self._trainer(matrix, standard, kernel, C)
         machine, outcomes = trainer.regress(epsilon, context)
         facts = {**self._facts(trainer, machine, outcomes, context, C * spread), "epsilon": epsilon * spread}
-        return _finish(machine, Calibration(spread, np.array([mean])), np.zeros(1, np.int64), 0, facts)
+        only = np.zeros(1, np.int64)
+        return _finish(machine, Calibration(spread, np.array([mean])), Support.of(machine, only, 0), only, facts)
 
     def _fit_primal(self, matrix: Matrix, target: Target, context: Context, C: float, epsilon: float = 0) -> LinearFit:
         from mlcli.core.svm.primal import LinearMachine
@@ -173,8 +174,12 @@ def _without_offsets(machine: Machine, calibration: Calibration) -> tuple[Machin
     return machine, Calibration(max(calibration.slope, 1.0), 0 * calibration.offsets)
 
 
-def _finish(machine: Machine, calibration: Calibration, present: Array, classes: int, facts: dict[str, Cell]) -> Fitted:
-    support = Support.of(machine, present, classes)
+def _finish(
+    machine: Machine, calibration: Calibration, support: Support, present: Array, facts: dict[str, Cell]
+) -> Fitted:
+    classes = len(support.counts) if len(present) > 1 else 0
+    if len(present) == 2:
+        facts = {**facts, "log-odds per unit of margin": calibration.slope}
     if machine.similarity.name != "linear" or machine.bias.ndim > 1:
         return KernelFit(machine, *calibration, present, classes, support, facts)
     dense = machine.padded[:, :-2].T @ machine.coefficients

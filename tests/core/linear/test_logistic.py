@@ -106,7 +106,8 @@ def test_odds_ratios():
     matrix = Matrix.of(x)
     grid = fit("logistic", {"penalty": "none"}, matrix, Target(y, 2)).learned(matrix.layout, ("no", "yes"))[1]
     assert grid.header[-1] == "odds ratio"
-    assert [row[-1] for row in grid.rows] == pytest.approx([0.25, 6])
+    assert [row[-1] for row in grid.rows] == [None, pytest.approx(6)]
+    assert grid.rows[0][1] == pytest.approx(np.log(0.25))
 
 
 @pytest.mark.parametrize("solver", ["gd", "sgd"])

@@ -49,6 +49,14 @@ def test_rank_is_reported_and_twins_share_their_effect():
     np.testing.assert_allclose(fitted.coefficients[:, 0], [2, -1, 2, 0], atol=1e-9)
 
 
+def test_the_levels_of_categories_raise_no_notice_of_rank():
+    features = tuple(Feature(f"day.{name}", ("day",)) for name in ("month=1", "month=2", "weekday=1", "weekday=2"))
+    x = np.array([[1.0, 0, 1, 0], [1, 0, 0, 1], [0, 1, 1, 0], [0, 1, 0, 1]])
+    with collecting() as notices:
+        fitted = fit("linear", {}, Matrix(Layout(features), x, np.empty((4, 0), np.int32)), Target(np.arange(4.0)))
+    assert (fitted.facts["rank"], notices) == (2, [])
+
+
 def test_rank_of_many_columns():
     x = np.random.default_rng(0).normal(size=(1200, 1010))
     x[:, -5:] = x[:, :5] - x[:, 5:10]

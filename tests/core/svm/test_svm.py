@@ -102,6 +102,12 @@ def test_hard_margin():
         fit("svm", {"kernel": "linear", "margin": "hard"}, *problem(30, 2, 0, 2)[:2])
 
 
+def test_a_hard_margin_puts_every_row_of_many_classes_right():
+    data = problem(150, 6, 0, 12, weighted=False)
+    chances = fit("svm", {"margin": "hard"}, data.matrix, data.target).predict(data.matrix)
+    np.testing.assert_array_equal(chances.argmax(axis=1), data.target.values)
+
+
 def test_a_job_of_hours_is_refused_unless_a_budget_bounds_it():
     x = np.random.default_rng(0).normal(size=(1_000_000, 1))
     matrix, target = Matrix.of(x), Target((x[:, 0] > 0).astype(np.int32), 2)
