@@ -1,5 +1,6 @@
 """Early stopping, for one fit or for all folds in step, without flattering the held-out score."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Fitted, Learner
 from mlcli.core.matrix import Matrix, Target
+from mlcli.feedback import progress
 
 
 class Run(ABC):
@@ -23,8 +25,8 @@ class Run(ABC):
     can_absorb = False
 
     @abstractmethod
-    def advance(self) -> bool:
-        """Take one step, short enough for Ctrl-C and deadlines. False once there are no more to take."""
+    def advance(self) -> float:
+        """Take one step, short enough for Ctrl-C and deadlines. Gives the share of all steps now taken."""
 
     @abstractmethod
     def watched(self) -> Array:
@@ -66,7 +68,7 @@ class Iterative(Learner):
 
     def fit_steps(self, matrix: Matrix, target: Target, context: Context, steps: int | None, losses: Array) -> Fitted:
         run, taken = self.start(matrix, target, matrix.take(slice(0)), context), 1
-        while run.advance() and taken != steps and context.seconds_left() > 0:
+        while run.advance() < 1 and taken != steps and context.seconds_left() > 0:
             taken += 1
         return run.fitted(run.checkpoint(), losses)
 
@@ -94,8 +96,12 @@ def row_losses(target: Target, predictions: Array) -> Array:
     return (predictions - target.values) ** 2
 
 
-def stop_together(runs: Sequence[Run], panels: Sequence[Panel], context: Context) -> Stop:
-    """Advance every run until the loss over all panels has stopped falling, or the deadline nears."""
+def stop_together(
+    runs: Sequence[Run], panels: Sequence[Panel], context: Context, rival: float = math.inf, label: str = "Fitting"
+) -> Stop:
+    """Advance every run until the loss over all panels has stopped falling, the deadline nears, or the loss of a
+    `rival` is plainly out of reach.
+    """
     weights = [panel.target.row_weights() for panel in panels]
     total_weight = sum(weight.sum() for weight in weights)
     best_elsewhere = np.full(len(panels), np.inf)
@@ -103,7 +109,7 @@ def stop_together(runs: Sequence[Run], panels: Sequence[Panel], context: Context
     history: list[float] = []
     while True:
         began = time.monotonic()
-        more, watched = zip(*parallel.each(lambda run: (run.advance(), run.watched()), runs))
+        done, watched = zip(*parallel.each(lambda run: (run.advance(), run.watched()), runs))
         predictions = [watched[panel.run][panel.rows] for panel in panels]
         losses = np.array([w @ row_losses(p.target, made) for p, made, w in zip(panels, predictions, weights)])
         losses = np.nan_to_num(losses, nan=1e300)
@@ -113,8 +119,10 @@ def stop_together(runs: Sequence[Run], panels: Sequence[Panel], context: Context
         elsewhere = losses.sum() - losses
         for index in np.flatnonzero(elsewhere < best_elsewhere):
             best_elsewhere[index], stop.predictions[index] = elsewhere[index], predictions[index]
+        progress(label, max(done))
         out_of_time = context.seconds_left() < time.monotonic() - began
-        if not all(more) or out_of_time or _has_settled(history, runs[0].patience, runs[0].tolerance):
+        settled = _has_settled(history, runs[0].patience, runs[0].tolerance)
+        if max(done) >= 1 or out_of_time or settled or _is_outclassed(history, rival):
             return replace(stop, losses=np.array(history))
 
 
@@ -122,3 +130,10 @@ def _has_settled(history: list[float], patience: int, tolerance: float) -> bool:
     """Whether the last fifth of the steps, and at least `patience`, lowered the loss by less than `tolerance`."""
     recent = max(patience, len(history) // 5)
     return len(history) > recent and min(history[-recent:]) >= (1 - tolerance) * min(history[:-recent]) - 1e-12
+
+
+def _is_outclassed(history: list[float], rival: float) -> bool:
+    """Whether the loss would stay well above the rival's even if the later half's progress came three times more."""
+    if len(history) < 4:
+        return False
+    return history[-1] * (history[-1] / max(history[len(history) // 2 - 1], 1e-300)) ** 3 > 1.25 * rival

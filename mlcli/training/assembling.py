@@ -30,7 +30,10 @@ def assemble(
     problem = validation.problem
     used = {source for pipeline in pipelines for source in pipeline.sources}
     features = problem.features.select([name for name in problem.features.columns if name in used])
-    extras: dict[str, Stored] = {"drift": profile(features), "fingerprint": fingerprint(_with_target(features, problem))}
+    extras: dict[str, Stored] = {
+        "drift": profile(features),
+        "fingerprint": fingerprint(_with_target(features, problem)),
+    }
     if problem.target_spec:
         extras["background"] = background(features, problem.context)
     if held_out is not None and problem.task == "regression":

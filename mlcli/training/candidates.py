@@ -1,8 +1,9 @@
 """A learner as the user asked for it, judged on held-out rows, and then fitted for keeps."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from mlcli.core.learner import Learner
 from mlcli.core.metrics import METRICS, Scored, check_metric
 from mlcli.core.registry import make_learner
 from mlcli.errors import MlcliError
+from mlcli.feedback import collecting
 from mlcli.features.pipeline import Pipeline
 from mlcli.model.model import Member, decide, threshold_leaning
 from mlcli.settings.commands import FitSettings
@@ -21,17 +23,11 @@ from mlcli.training.problem import Problem
 from mlcli.training.trials import Fit, Trial, cross_fit, final_fits
 from mlcli.training.validation import Validation
 
+if TYPE_CHECKING:
+    from mlcli.training.portfolio import Tried
+
 # Metrics that a better threshold can raise. Precision, recall and specificity alone are best at a useless extreme.
 THRESHOLD_METRICS = ("f1", "mcc", "balanced_accuracy")
-
-
-class Tried(NamedTuple):
-    """How one member of `auto` fared."""
-
-    name: str
-    score: float
-    weight: float
-    seconds: float
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,7 @@ class Candidate:
     seconds: float
     sharpness: float = 1.0
     leaning: Array | None = None
-    tried: tuple[Tried, ...] = ()
+    tried: tuple["Tried", ...] = ()
 
 
 def build_learner(name: str, params: dict[str, object], settings: FitSettings, problem: Problem) -> Learner:
@@ -77,9 +73,9 @@ def assess(name: str, learner: Learner, validation: Validation, settings: FitSet
     if isinstance(learner, Auto):
         from mlcli.training.portfolio import blend_portfolio
 
-        found = blend_portfolio(learner, validation, lambda member: wrap(member, settings), context)
-        blend, predictions, sharpness = found.blend, found.predictions, found.sharpness
-        tried = tuple(Tried(*row) for row in found.tried)
+        blend, predictions, sharpness, tried = blend_portfolio(
+            learner, validation, lambda member: wrap(member, settings), context
+        )
     else:
         trial = cross_fit(name, learner, validation, context)
         blend, predictions, sharpness, tried = ((trial, 1.0),), trial.predictions, 1.0, ()
@@ -129,7 +125,10 @@ def finish(
     members = []
     pending = sum(trial.seconds for trial, _ in candidate.blend if not trial.fits)
     for trial, weight in candidate.blend:
-        fits = final_fits(trial, validation, context.share(min(trial.seconds / pending, 1.0) if pending > 0 else 1.0))
+        own = context.share(min(trial.seconds / pending, 1.0) if pending > 0 else 1.0)
+        # A member of `auto` would speak of parameters that the user cannot set.
+        with nullcontext() if trial.name == candidate.name else collecting():
+            fits = final_fits(trial, validation, own)
         pending -= 0 if trial.fits else trial.seconds
         for pipeline, fitted in fits:
             pipelines[id(pipeline)] = pipeline

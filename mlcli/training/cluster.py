@@ -124,7 +124,8 @@ class Connection:
 
 
 def _client(address: str) -> Any:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its failures reach the user as our errors
+    for name in ("distributed", "distributed.client"):  # their failures reach the user as our errors
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", distributed.versions.VersionMismatchWarning)  # we check what matters

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,18 +36,17 @@ class Trial:
     losses: Array = field(default_factory=lambda: np.empty(0))
 
 
-def cross_fit(name: str, learner: Learner, validation: Validation, context: Context, keep: bool = False) -> Trial:
-    """Held-out predictions from every fold. With `keep`, the folds' fits may stand in for a final fit."""
+def cross_fit(name: str, learner: Learner, validation: Validation, context: Context, rival: float = math.inf) -> Trial:
+    """Held-out predictions from every fold. A learner that cannot near the loss of a `rival` is cut short."""
     began = time.monotonic()
     with collecting():  # what a fold says, the final fit says again
         if isinstance(learner, Iterative) and learner.stops_early:
-            [trial] = _gather(name, _fit_in_step, [(name, learner, context)], validation)
+            [trial] = _gather(name, _fit_in_step, [(name, learner, context, rival)], validation)
             return trial
         tasks = [(learner, index, context) for index in range(len(validation.folds))]
         done = _gather(name, _fit_fold, tasks, validation)
-    done = done[: done.index(None)] if None in done else done
-    fits = [fit for fit, _ in done] if keep and validation.folds_cover_all and len(done) == len(tasks) else []
-    return Trial(name, learner, np.concatenate([made for _, made in done]), time.monotonic() - began, fits)
+    predictions = np.concatenate(list(takewhile(lambda made: made is not None, done)))
+    return Trial(name, learner, predictions, time.monotonic() - began)
 
 
 def final_fits(trial: Trial, validation: Validation, context: Context) -> Sequence[Fit]:
@@ -74,7 +74,7 @@ def _gather(name: str, function: Callable[[Validation, Any], Any], tasks: list[A
     return results
 
 
-def _fit_fold(validation: Validation, task: tuple[Learner, int, Context]) -> tuple[Fit, Array] | None:
+def _fit_fold(validation: Validation, task: tuple[Learner, int, Context]) -> Array | None:
     learner, index, context = task
     if index and context.seconds_left() <= 0:
         return None
@@ -83,12 +83,12 @@ def _fit_fold(validation: Validation, task: tuple[Learner, int, Context]) -> tup
     data = fold.data(learner.needs)
     fitted = learner.fit(data.matrix, data.target, context.branch(index).share(1 / rounds_left).take(data.rows))
     _release_if_large(fold)
-    return Fit(data.pipeline, fitted), fitted.predict(data.held)
+    return fitted.predict(data.held)
 
 
-def _fit_in_step(validation: Validation, task: tuple[str, Iterative, Context]) -> Trial:
+def _fit_in_step(validation: Validation, task: tuple[str, Iterative, Context, float]) -> Trial:
     """All folds advance together, so the held-out rows serve to stop as well as to score, at no further cost."""
-    name, learner, context = task
+    name, learner, context, rival = task
     began, folds = time.monotonic(), validation.folds
 
     def start(index: int) -> tuple[Pipeline, Run]:
@@ -102,7 +102,8 @@ def _fit_in_step(validation: Validation, task: tuple[str, Iterative, Context]) -
     # After a small holdout it is enough to go on briefly with its rows too, where a second fit would double the time.
     absorbs = len(folds) == 1 and runs[0].can_absorb and len(validation.rows) <= 0.101 * len(validation.problem.target)
     absorbs = absorbs and context.times is None
-    stop = stop_together(runs, panels, context.share(1.0 if validation.folds_cover_all else 0.92 if absorbs else 0.55))
+    time_share = 1.0 if validation.folds_cover_all else 0.95 if absorbs else 0.55
+    stop = stop_together(runs, panels, context.share(time_share), rival, f"Fitting {name}")
 
     predictions = np.empty((len(validation.rows), *stop.predictions[0].shape[1:]))
     for (_, places), made in zip(validation.panels, stop.predictions):

@@ -4,11 +4,12 @@ import math
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlcli.core.auto import Auto
 from mlcli.core.context import Context
 from mlcli.core.learner import Learner
+from mlcli.core.metrics import Estimate, Scored
 from mlcli.core.stopping import Iterative
 from mlcli.errors import MlcliError
 from mlcli.feedback import notify
@@ -18,7 +19,7 @@ from mlcli.settings.clock import started
 from mlcli.settings.commands import FitSettings, TrainSettings
 from mlcli.tables.files import check_output
 from mlcli.training.assembling import assemble, training_scores
-from mlcli.training.candidates import Candidate, Tried, assess, build_learner, finish, fixed_leaning, with_fit
+from mlcli.training.candidates import Candidate, assess, build_learner, finish, fixed_leaning, with_fit
 from mlcli.training.problem import Problem
 from mlcli.training.tasks import working_on
 from mlcli.training.trials import fit_whole
@@ -26,6 +27,9 @@ from mlcli.training.validation import Validation
 from mlcli.workflows.preparing import prepare
 from mlcli.workflows.result import Result, workflow
 from mlcli.workflows.scoring import Scores, parse_requirements, score, unmet
+
+if TYPE_CHECKING:
+    from mlcli.training.portfolio import Tried
 
 # Folds share training rows, so the error of a cross-validated score is wider than that of independent rows.
 WIDENING = 1.1
@@ -35,8 +39,9 @@ WIDENING = 1.1
 class TrainResult(Result):
     model: Model
     scores: Scores | None  # None without validation
+    scored: Scored | None = None  # the held-out predictions behind the scores
     training: dict[str, float]  # the same metrics on training rows
-    tried: tuple[Tried, ...] = ()  # the members that `auto` tried
+    tried: tuple["Tried", ...] = ()  # the members that `auto` tried
     metric: str = ""  # what they were judged by
     seconds: float = 0.0
     with_learned: bool = False  # a page was asked for, which also shows what the model learned
@@ -109,10 +114,11 @@ def fit_problem(problem: Problem, settings: TrainSettings, began: float | None =
 
 def budgeted(problem: Problem, settings: FitSettings, began: float | None = None) -> Context:
     """The context whose deadline leaves time within --budget to score and save."""
+    context = replace(problem.context, seed=settings.seed)  # a study's variants share folds, but not seeds
     if settings.budget is None:
-        return problem.context
+        return context
     reserve = 0.15 + 0.03 * settings.budget + 2e-7 * len(problem.target)
-    return replace(problem.context, deadline=(started() if began is None else began) + settings.budget - reserve)
+    return replace(context, deadline=(started() if began is None else began) + settings.budget - reserve)
 
 
 def held_out_scores(candidate: Candidate, validation: Validation, detail: bool = False) -> Scores:
@@ -150,7 +156,13 @@ def conclude(
             _compare_with_baseline(scores, validation.problem)
     seconds = candidate.seconds + time.monotonic() - began
     return TrainResult(
-        model=model, scores=scores, training=training, tried=candidate.tried, metric=validation.metric, seconds=seconds
+        model=model,
+        scores=scores,
+        scored=candidate.scored,
+        training=training,
+        tried=candidate.tried,
+        metric=validation.metric,
+        seconds=seconds,
     )
 
 
@@ -166,8 +178,6 @@ def _fit_unscored(learner: Learner, validation: Validation, settings: TrainSetti
     if problem.target.classes:
         model = replace(model, leaning=fixed_leaning(settings, problem))
     elif problem.target_spec is None:
-        from mlcli.core.metrics import Estimate
-
         scores = Scores({name: Estimate(value) for name, value in getattr(fitted, "metrics", {}).items()})
         model = replace(model, record=replace(model.record, metrics=scores.figures()["metrics"]))
     return TrainResult(model=model, scores=scores, training={}, seconds=time.monotonic() - began)

@@ -5,16 +5,20 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from mlcli.core.arrays import Array
 from mlcli.core.boosting.fitted import DEEPEST
-from mlcli.core.boosting.inputs import single_columns
+from mlcli.core.boosting.inputs import Column, Number, single_columns
 from mlcli.core.boosting.pairs import pair_columns
-from mlcli.core.boosting.run import BoostingRun, Schedule, importance_of, X
+from mlcli.core.boosting.run import BoostingRun, Schedule, X
 from mlcli.core.boosting.state import LOGISTIC, POISSON, SOFTMAX, SQUARED, Rules
 from mlcli.core.context import Context
 from mlcli.core.learner import Needs, Search
-from mlcli.core.matrix import Matrix, Target
+from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.core.stopping import Iterative, Run
 from mlcli.errors import MlcliError
+
+TRIAL_ROWS = 20_001
+TRIAL_TREES = 24
 
 
 class Boosting(Iterative):
@@ -58,17 +62,28 @@ class Boosting(Iterative):
         return self.n_estimators is None
 
     def start(self, matrix: Matrix, target: Target, watched: Matrix, context: Context) -> Run:
-        rules, rows = self._rules(target, context), len(target)
+        rows = len(target)
         columns = single_columns(matrix, target, context)
-        columns += pair_columns(
-            columns, self.pairs, matrix, target, context, lambda values, own: importance_of(rules, values, own, context)
-        )
+        columns += pair_columns(columns, self.pairs, matrix, target, context, self.importance)
         schedule = Schedule(
-            self.n_estimators or int(np.clip(4e8 // rows, 400, X.get("max",2000))),
+            self.n_estimators or int(np.clip(4e8 // rows, 400, X.get("max", 2000))),
             self.max_features or min(X.get("cs", 0.5), X.get("wide", 3.0) / len(columns) ** 0.5),
             0 if self.learning_rate or self.n_estimators or rows > 100_000 else X.get("ramp", 0),
         )
-        return BoostingRun(rules, schedule, columns, target, watched, context)
+        return BoostingRun(self._rules(target, context), schedule, columns, target, watched, context)
+
+    def importance(self, values: list[Array], target: Target, context: Context) -> Array:
+        """The gain that each column brings to a short trial fit."""
+        rows = slice(None, None, len(target) // TRIAL_ROWS + 1)
+        columns = [Column(Number(index), column[rows]) for index, column in enumerate(values)]
+        rules = self._rules(target, context)
+        rules = rules._replace(depth=5, learning_rate=0.3, coarse_bins=32, noise=0.0, row_share=0.7)
+        schedule = Schedule(TRIAL_TREES, min(0.5, 100 / len(values)))
+        nobody = Matrix(Layout(), np.empty((0, len(values))), np.empty((0, 0), np.int32))
+        run = BoostingRun(rules, schedule, columns, target.take(rows), nobody, context)
+        while run.advance() < 1 and context.seconds_left() > 0:
+            pass
+        return np.bincount([recipe.features(0)[0] for recipe in run.columns.recipes], run.state.trees.importance)
 
     def _rules(self, target: Target, context: Context) -> Rules:
         rows = len(target)

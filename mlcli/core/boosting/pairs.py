@@ -15,7 +15,7 @@ LEADING_NUMBERS = 6
 LEADING_CATEGORIES = 4
 LEAST_ROWS = 300  # on fewer, the choice is mostly chance
 
-Importance = Callable[[list[Array], Target], Array]
+Importance = Callable[[list[Array], Target, Context], Array]
 
 
 def pair_columns(
@@ -27,7 +27,7 @@ def pair_columns(
     rows = np.sort(context.random(2).permutation(len(target))[: int(np.clip(len(target) // 25, 4000, 20_000))])
     sample, sampled_target = matrix.take(rows), target.take(rows)
     values = [column.values[rows] for column in singles]
-    order = np.argsort(-importance(values, sampled_target), kind="stable")
+    order = np.argsort(-importance(values, sampled_target, context), kind="stable")
     ranked = [singles[index].recipe for index in order]
 
     numbers = [r.index for r in ranked[:50] if isinstance(r, Number) and _has_many_values(r.compute(sample))]
@@ -39,7 +39,7 @@ def pair_columns(
     if not candidates:
         return []
 
-    gains = importance(candidates + [values[index] for index in order[:30]], sampled_target)
+    gains = importance(candidates + [values[index] for index in order[:30]], sampled_target, context)
     best = [k for k in np.argsort(-gains[: len(candidates)], kind="stable")[:most] if gains[k] > gains.mean()]
     return [
         Column(recipes[k], recipes[k].compute(matrix))

@@ -73,7 +73,11 @@ def _sum_leaves(state: State, tree: int, part: int, begin: int, end: int) -> Non
     for i in range(len(weights)):
         cover[node[i]] += weights[i]
     for output in range(len(rows.scores)):
-        gradient, hessian, sums = rows.gradient[output, start:], rows.hessian[output, start:], scratch.sums[part, output]
+        gradient, hessian, sums = (
+            rows.gradient[output, start:],
+            rows.hessian[output, start:],
+            scratch.sums[part, output],
+        )
         leaves = sums[len(cover) :]
         sums[:] = 0
         for i in range(len(weights)):

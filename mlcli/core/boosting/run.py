@@ -8,13 +8,13 @@ import numpy as np
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.boosting.fitted import BinnedColumns, BoostedTrees, SymmetricTrees
-from mlcli.core.boosting.inputs import Column, Number
+from mlcli.core.boosting.inputs import Column
 from mlcli.core.boosting.rounds import grow
 from mlcli.core.boosting.state import LOGISTIC, POISSON, SQUARED, Rules, new_state, new_trees
 from mlcli.core.context import Context
 from mlcli.core.learner import Fitted
 from mlcli.core.links import probabilities
-from mlcli.core.matrix import Layout, Matrix, Target
+from mlcli.core.matrix import Matrix, Target
 from mlcli.core.stopping import Run
 from mlcli.core.trees.binning import GAP, find_bins
 
@@ -45,9 +45,9 @@ class BoostingRun(Run):
         trees = new_trees(schedule.rounds + STEP, rules.depth, len(start), len(bins))
         self.state = new_state(rules, bins, counts, self.target, scores, trees)
 
-    def advance(self) -> bool:
+    def advance(self) -> float:
         self._grow_to(min(self.grown + STEP, self.schedule.rounds), self.context)
-        return self.grown < self.schedule.rounds
+        return self.grown / self.schedule.rounds
 
     def watched(self) -> Array:
         scores = self.state.rows.scores[:, len(self.target) :].T.astype(float)
@@ -79,7 +79,9 @@ class BoostingRun(Run):
         factor, offset = (1.0, np.log(self.unit)) if poisson else (self.unit, self.center)
         fit = BoostedTrees(
             BinnedColumns(recipes, self.columns.edges[used], self.columns.gap_bins[used]),
-            replace(trees, column=column.astype(np.int32).reshape(trees.cut.shape), value=trees.value * np.float32(factor)),
+            replace(
+                trees, column=column.astype(np.int32).reshape(trees.cut.shape), value=trees.value * np.float32(factor)
+            ),
             self.start.astype(float) + offset,
             self.classes,
             self.numbers,
@@ -141,7 +143,11 @@ def _bin(columns: list[Column], order: Array, watched: Matrix) -> tuple[BinnedCo
     gappy = [column for column in columns if np.isnan(column.values.min())]
     every, count = columns + gappy, len(order)
     bins = np.empty((len(every), count + len(watched)), np.uint8)
-    edges, counts, gap_bins = np.full((len(every), 256), np.inf), np.empty(len(every), np.int64), np.zeros(len(every), np.uint8)
+    edges, counts, gap_bins = (
+        np.full((len(every), 256), np.inf),
+        np.empty(len(every), np.int64),
+        np.zeros(len(every), np.uint8),
+    )
 
     def bin_columns(part: slice) -> None:
         values = np.array([column.values for column in every[part]])
@@ -159,14 +165,3 @@ def _bin(columns: list[Column], order: Array, watched: Matrix) -> tuple[BinnedCo
     binned = BinnedColumns(tuple(column.recipe for column in every), edges, gap_bins)
     bins[:, count:] = binned.apply(watched)
     return binned, bins, counts
-
-
-def importance_of(rules: Rules, values: list[Array], target: Target, context: Context) -> Array:
-    """The gain that each column brings to a short trial fit."""
-    rules = rules._replace(depth=5, learning_rate=0.3, coarse_bins=32, noise=0.0, row_share=0.7)
-    columns = [Column(Number(index), column) for index, column in enumerate(values)]
-    nobody = Matrix(Layout(), np.empty((0, len(values))), np.empty((0, 0), np.int32))
-    run = BoostingRun(rules, Schedule(X.get("pilot", 24), min(0.5, 100 / len(values))), columns, target, nobody, context)
-    while run.advance() and context.seconds_left() > 0:
-        pass
-    return np.bincount([origin.features(0)[0] for origin in run.columns.recipes], run.state.trees.importance)

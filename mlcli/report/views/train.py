@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from mlcli.document import Block, Cell, Document, Facts, Grid, Section
+from mlcli.document import Block, Cell, Document, Facts, Figure, Grid, Section
 from mlcli.errors import counted, quoted
 from mlcli.model.model import Model
 from mlcli.report.views.scores import score_blocks
@@ -16,7 +16,9 @@ def document(result: "TrainResult") -> Document:
     model = result.model
     blocks: list[Block] = [Facts("", _facts(result))]
     if result.tried:
-        rows: list[list[Cell]] = [[t.name, t.score, f"{t.weight:.0%}", round(t.seconds, 1)] for t in result.tried]
+        rows: list[list[Cell]] = [
+            [t.name, t.score, Figure(f"{t.weight:.0%}"), Figure(f"{t.seconds:.1f}")] for t in result.tried
+        ]
         blocks.append(Grid("What auto tried", ["member", result.metric, "weight", "seconds"], rows))
     if result.scores and result.scores.metrics:
         blocks += score_blocks(result.scores, result.training or None)
@@ -32,7 +34,9 @@ def document(result: "TrainResult") -> Document:
 def _facts(result: "TrainResult") -> list[tuple[str, Cell]]:
     model = result.model
     kinds = Counter(spec.type for spec in model.features)
-    features = ", ".join(counted(count, kind, "categories" if kind == "category" else "") for kind, count in kinds.items())
+    features = ", ".join(
+        counted(count, kind, "categories" if kind == "category" else "") for kind, count in kinds.items()
+    )
     facts: list[tuple[str, Cell]] = [
         ("Data", f"{model.record.data}, {counted(model.record.rows, 'row')}"),
         ("Task", task_in_words(model)),

@@ -1,0 +1,1 @@
+"""Members of `auto` that fit smooth functions, where trees can only fit steps."""

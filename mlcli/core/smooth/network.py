@@ -1,0 +1,193 @@
+"""A small neural network, trained by AdamW on mini-batches. What predicts is a running average of its weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from mlcli.core import parallel
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.kernel import kernel
+from mlcli.core.learner import Fitted, Needs
+from mlcli.core.links import softmax
+from mlcli.core.matrix import Layout, Matrix, Target
+from mlcli.core.smooth.embedding import Embedding, fit_embedding
+from mlcli.core.stopping import Iterative, Run
+from mlcli.document import Block, Facts, Plot, Series
+
+
+class Network(Iterative):
+    width: int = 96
+    steps: int = 20  # looks at the held-out loss, between which it trains on about `rows_a_step` rows
+    epochs_a_step: float = 2.0
+    learning_rate: float = 0.01
+    decay: float = 0.1
+    ramps: int = 6
+    stretch: float = 0.4
+    log_link: bool = False  # for amounts, where effects multiply
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(gaps=True, categories="codes")
+
+    def start(self, matrix: Matrix, target: Target, watched: Matrix, context: Context) -> Run:
+        return NetworkRun(self, matrix, target, watched, context)
+
+
+@dataclass(frozen=True)
+class NetworkFit(Fitted):
+    embedding: Embedding
+    layers: tuple[Array, ...]  # inputs x outputs. The last input of each is a constant 1, which carries the biases.
+    link: str  # softmax, identity or log
+    center: float
+    unit: float
+    limits: tuple[float, float]  # a network may go far astray on a strange row
+    losses: Array
+
+    def predict(self, matrix: Matrix) -> Array:
+        def block(rows: slice) -> Array:
+            # In double precision, a row's result does not depend on the batch to any digit that is printed.
+            return self.from_points(_with_ones(self.embedding.apply(matrix.take(rows)), np.float64), self.layers)
+
+        return np.concatenate(parallel.over_rows(block, len(matrix), 1024))
+
+    def from_points(self, points: Array, layers: Sequence[Array]) -> Array:
+        outputs = _forward(layers, points)[0][-1].astype(np.float64)
+        if self.link == "softmax":
+            return softmax(outputs)
+        means = np.exp(outputs[:, 0].clip(max=30)) if self.link == "log" else outputs[:, 0]
+        return (self.center + self.unit * means).clip(*self.limits)
+
+    def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
+        sizes = [len(layer) - 1 for layer in self.layers] + [self.layers[-1].shape[1]]
+        curve = Series("held out", list(range(1, len(self.losses) + 1)), self.losses.tolist())
+        loss = "log-loss" if labels else "squared error"
+        return [Facts("", [("Layers", " x ".join(map(str, sizes)))]), Plot("Loss curve", "step", loss, [curve])]
+
+
+class NetworkRun(Run):
+    def __init__(self, settings: Network, matrix: Matrix, target: Target, watched: Matrix, context: Context) -> None:
+        embedding, points = fit_embedding(matrix, target, context, settings.ramps, settings.stretch)
+        self.points, self.held = _with_ones(points, np.float32), _with_ones(embedding.apply(watched), np.float32)
+        self.settings, self.random, self.context = settings, context.random(3), context
+        self.template, self.wanted = _output_scale(embedding, target, settings.log_link)
+        self.weights = (target.row_weights() / target.row_weights().mean()).astype(np.float32)[:, None]
+        self.batch = min(int(np.clip(2 * len(target) ** 0.5, 32, 256)), len(target))
+        self.updates_a_step = max(16, int(settings.epochs_a_step * len(target) / self.batch))
+        self.updates, self.queue = 0, np.empty(0, np.int64)
+
+        self.sizes = [self.points.shape[1], settings.width, settings.width, self.wanted.shape[1]]
+        self.state = np.zeros((5, sum(a * b for a, b in pairwise(self.sizes))), np.float32)
+        self.layers, self.gradients = self._as_layers(self.state[0]), self._as_layers(self.state[1])
+        for layer in self.layers:
+            layer[:-1] = self.random.standard_normal(layer[:-1].shape, np.float32) / np.sqrt(len(layer))
+        self.layers[-1] *= 0.1
+        if target.classes:
+            self.layers[-1][-1] = np.log(target.average() + 1e-6)
+
+    def advance(self) -> float:
+        total = self.settings.steps * self.updates_a_step
+        for _ in range(self.updates_a_step):
+            self._backpropagate(self._next_batch())
+            self.updates += 1
+            rate = self.settings.learning_rate * min(1, self.updates / 10, 2.02 - 2 * self.updates / total)
+            _adam(
+                self.state,
+                rate,
+                self.settings.decay,
+                max(0.02, 1 / self.updates),
+                1 / min(self.updates, self.updates_a_step),
+            )
+            if self.context.seconds_left() <= 0:
+                break
+        return self.updates / total
+
+    def watched(self) -> Array:
+        return self.template.from_points(self.held, self._as_layers(self.state[4]))
+
+    def checkpoint(self) -> Array:
+        return self.state[4].copy()
+
+    def fitted(self, checkpoint: Array, losses: Array) -> NetworkFit:
+        return replace(self.template, layers=tuple(self._as_layers(checkpoint)), losses=losses)
+
+    def _next_batch(self) -> Array:
+        if len(self.queue) < self.batch:
+            self.queue = self.random.permutation(len(self.points))
+        rows, self.queue = self.queue[: self.batch], self.queue[self.batch :]
+        return rows
+
+    def _backpropagate(self, rows: Array) -> None:
+        """With each link's own loss, the gradient at the outputs is prediction minus target."""
+        values, slopes = _forward(self.layers, self.points.take(rows, axis=0))
+        outputs, link = values.pop(), self.template.link
+        error = softmax(outputs) if link == "softmax" else np.exp(outputs.clip(max=8)) if link == "log" else outputs
+        error = (error - self.wanted.take(rows, axis=0)) * self.weights.take(rows, axis=0)
+        for index in reversed(range(len(self.layers))):
+            np.matmul(values[index].T, error, out=self.gradients[index])
+            if index:
+                error = error @ self.layers[index].T
+                error *= slopes[index - 1]
+
+    def _as_layers(self, flat: Array) -> list[Array]:
+        shapes = list(pairwise(self.sizes))
+        ends = np.cumsum([a * b for a, b in shapes])
+        return [flat[end - a * b : end].reshape(a, b) for (a, b), end in zip(shapes, ends)]
+
+
+def _output_scale(embedding: Embedding, target: Target, log_link: bool) -> tuple[NetworkFit, Array]:
+    """A fit without layers yet, and the outputs wanted for the training rows."""
+    values, nothing = target.values, np.empty(0)
+    if target.classes:
+        wanted = (values[:, None] == np.arange(target.classes)).astype(np.float32)
+        return NetworkFit(embedding, (), "softmax", 0.0, 1.0, (0.0, 1.0), nothing), wanted
+    mean, low, high = float(target.average()), float(values.min()), float(values.max())
+    center, unit = (0.0, mean or 1.0) if log_link else (mean, float(values.std()) or 1.0)
+    limits = (low - (high - low) / 4, high + (high - low) / 4)
+    fit = NetworkFit(embedding, (), "log" if log_link else "identity", center, unit, limits, nothing)
+    return fit, ((values - center) / unit).astype(np.float32)[:, None]
+
+
+def _with_ones(points: Array, kind: type) -> Array:
+    extended: Array = np.ones((len(points), points.shape[1] + 1), kind)
+    extended[:, :-1] = points
+    return extended
+
+
+def _forward(layers: Sequence[Array], points: Array) -> tuple[list[Array], list[Array]]:
+    """The values entering each layer and then the outputs, and the activation's slope at each hidden value."""
+    values, slopes = [points], []
+    for layer in layers[:-1]:
+        values.append(values[-1] @ layer)
+        slopes.append(np.empty_like(values[-1]))
+        _activate(values[-1], slopes[-1])
+    return [*values, values[-1] @ layers[-1]], slopes
+
+
+@kernel
+def _activate(values: Array, slopes: Array) -> None:
+    """Hard swish, x * clip(x / 4 + 1 / 2, 0, 1), in place. The last unit is the constant 1."""
+    quarter, half, zero, one = np.float32(0.25), np.float32(0.5), np.float32(0), np.float32(1)
+    for row in range(len(values)):
+        value, slope = values[row], slopes[row]
+        for unit in range(len(value)):
+            x = value[unit]
+            gate = quarter * x + half
+            value[unit] = x if gate >= one else x * gate if gate > zero else zero
+            slope[unit] = one if gate >= one else gate + quarter * x if gate > zero else zero
+        value[-1], slope[-1] = 1, 0
+
+
+@kernel
+def _adam(state: Array, rate: float, decay: float, square_share: float, average_share: float) -> None:
+    """The rows of `state` are the weights, their gradient, its running mean and mean square, and the weights' mean."""
+    weights, gradient, mean, square, average = state[0], state[1], state[2], state[3], state[4]
+    step, keep, tiny = np.float32(rate), np.float32(1 - rate * decay), np.float32(1e-12)  # keeps clear of subnormals
+    for i in range(len(weights)):
+        mean[i] += np.float32(0.1) * (gradient[i] + tiny - mean[i])
+        square[i] += np.float32(square_share) * (gradient[i] * gradient[i] + tiny - square[i])
+        weights[i] = keep * weights[i] - step * mean[i] / np.sqrt(square[i])
+    for i in range(len(weights)):
+        average[i] += np.float32(average_share) * (weights[i] - average[i])
