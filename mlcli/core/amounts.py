@@ -4,8 +4,6 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-HUGE = 2**31 - 1  # kernels take machine integers
-
 
 def _as_spelled(value: object) -> object:
     """`1` is one and `1.0` is all. Left to pydantic, both texts would become the integer."""
@@ -16,10 +14,10 @@ def _as_spelled(value: object) -> object:
 
 
 AS_SPELLED = BeforeValidator(_as_spelled)
-Count = Annotated[int, Field(ge=1, le=HUGE)]
+Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
 
 
 def amount(wanted: int | float, available: int) -> int:
-    """A count as it is, or a share of what is available."""
-    return wanted if isinstance(wanted, int) else max(1, int(wanted * available))
+    """A count or a share of what is available, and no more than that."""
+    return min(wanted, available) if isinstance(wanted, int) else max(1, int(wanted * available))

@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field
 
 from mlcli.core import parallel, splits
-from mlcli.core.amounts import HUGE
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Search
@@ -28,7 +27,7 @@ class Tree(BinaryTree):
     """One decision tree (CART) that reads as rules. Unless you limit its size, validation decides how far to prune."""
 
     max_depth: Annotated[int | None, Search(2, 24, log=True)] = Field(
-        None, ge=1, le=HUGE, description="The most tests on the way to a leaf; none sets no limit."
+        None, ge=1, description="The most tests on the way to a leaf; none sets no limit."
     )
     ccp_alpha: float | None = Field(
         None, ge=0, description="The impurity that each leaf must remove to survive pruning; 0 keeps the whole tree."

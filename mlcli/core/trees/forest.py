@@ -14,7 +14,8 @@ from mlcli.core.matrix import Matrix
 from mlcli.stored import Stored, require
 
 LANES = 8  # rows that walk a tree side by side, so that the processor overlaps their waits for memory
-BLOCK = 512  # rows that visit every tree before the next rows do, so that they stay in the cache
+# A block of rows goes through one tree, then the next. Large blocks keep a large tree in the cache while they do.
+BLOCK_CELLS, BLOCK_WALKS = 600_000, 4_000_000
 
 
 class Nodes(NamedTuple):
@@ -69,7 +70,9 @@ class Forest(Stored):
             values[:count, : len(columns)] = columns[:, rows].T
             _walk(nodes, values, np.empty(LANES, np.uint32), totals[rows])
 
-        parallel.over_rows(walk, len(totals), 4 * BLOCK)
+        affordable = BLOCK_CELLS // (len(columns) + totals.shape[1]), BLOCK_WALKS // max(len(self.roots), 1)
+        rounds = len(totals) // (max(min(affordable), 256) * parallel.threads()) + 1
+        parallel.over_rows(walk, len(totals), max(-(-len(totals) // (rounds * parallel.threads())), 256))
         return totals
 
 
@@ -93,21 +96,20 @@ class TreeModel(Fitted):
 
 @kernel
 def _walk(nodes: Nodes, values: Array, at: Array, totals: Array) -> None:
-    for start in range(0, len(totals), BLOCK):
-        for root in nodes.roots:
-            for first in range(start, min(start + BLOCK, len(totals)), LANES):
+    for root in nodes.roots:
+        for first in range(0, len(totals), LANES):
+            for lane in range(LANES):
+                at[lane] = root
+            moved = True
+            while moved:
+                moved = False
                 for lane in range(LANES):
-                    at[lane] = root
-                moved = True
-                while moved:
-                    moved = False
-                    for lane in range(LANES):
-                        node = at[lane]
-                        value = values[np.uint64(first + lane), np.uint32(nodes.feature[node])]
-                        right = (value > nodes.threshold[node]) | ((value != value) & nodes.gap_right[node])
-                        at[lane] = nodes.left[node] + right
-                        moved |= at[lane] != node
-                for lane in range(min(LANES, len(totals) - first)):
-                    leaf = np.uint32(nodes.slot[at[lane]]) if len(nodes.slot) else at[lane]
-                    for output in range(totals.shape[1]):
-                        totals[np.uint64(first + lane), output] += nodes.value[leaf, output]
+                    node = at[lane]
+                    value = values[np.uint64(first + lane), np.uint32(nodes.feature[node])]
+                    right = (value > nodes.threshold[node]) | ((value != value) & nodes.gap_right[node])
+                    at[lane] = nodes.left[node] + right
+                    moved |= at[lane] != node
+            for lane in range(min(LANES, len(totals) - first)):
+                leaf = np.uint32(nodes.slot[at[lane]]) if len(nodes.slot) else at[lane]
+                for output in range(totals.shape[1]):
+                    totals[np.uint64(first + lane), output] += nodes.value[leaf, output]

@@ -129,7 +129,9 @@ def allocate(binned: Binned, target: Target, seed: int, nodes_per_row: int) -> t
     work.rows[0], work.weights[0], work.values[0] = used, weights[used], target.values[used]
     work.stack[0] = 0, 0, size, 0, 0
     marks = np.zeros(bins // 64 + 1, np.uint64), np.zeros(-(-bins // 4096), np.uint64)
-    scratch = Scratch(np.zeros((bins, SUMS + sums)), *marks, np.empty(max(size, bins + 1), np.uint16), np.empty(sums))
+    scratch = Scratch(
+        np.zeros((bins, SUMS + sums)), *marks, np.empty(max(size, bins + 1), np.uint16), *np.empty((2, sums))
+    )
     kinds = np.int32, np.float64, np.bool_, np.int32, np.float64, np.float64, np.float64
     return work, scratch, Grown(*(np.empty(nodes_per_row * size, kind) for kind in kinds))
 

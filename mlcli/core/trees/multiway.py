@@ -6,7 +6,6 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from mlcli.core.amounts import HUGE
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Search
@@ -58,7 +57,7 @@ class C45(Id3):
     by_ratio: ClassVar[bool] = True
 
     min_samples_leaf: Annotated[int, Search(1, 50, log=True)] = Field(
-        2, ge=1, le=HUGE, description="The fewest rows that two branches of a test must each have."
+        2, ge=1, description="The fewest rows that two branches of a test must each have."
     )
     confidence: Annotated[float | None, Search(0.001, 0.5, log=True)] = Field(
         0.25, ge=1e-9, le=0.5, description=PRUNING

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from mlcli.core.amounts import AS_SPELLED, HUGE, Count, Share, amount
+from mlcli.core.amounts import AS_SPELLED, Count, Share, amount
 from mlcli.core.learner import Learner, Needs, Search
 from mlcli.core.matrix import Target
 from mlcli.core.trees.grower import Limits
@@ -15,12 +15,10 @@ from mlcli.errors import MlcliError
 class AnyTree(Learner):
     """When a tree stops growing."""
 
-    max_depth: int | None = Field(
-        None, ge=1, le=HUGE, description="The most tests on the way to a leaf; none sets no limit."
-    )
-    min_samples_split: int = Field(2, ge=2, le=HUGE, description="The fewest rows that a node needs to be split.")
+    max_depth: int | None = Field(None, ge=1, description="The most tests on the way to a leaf; none sets no limit.")
+    min_samples_split: int = Field(2, ge=2, description="The fewest rows that a node needs to be split.")
     min_samples_leaf: Annotated[int, Search(1, 50, log=True)] = Field(
-        1, ge=1, le=HUGE, description="The fewest rows on each side of a split."
+        1, ge=1, description="The fewest rows on each side of a split."
     )
     min_impurity_decrease: float = Field(
         0.0, ge=0, description="The least fall in impurity, times the node's share of the rows, that earns a split."
@@ -31,8 +29,11 @@ class AnyTree(Learner):
         return Needs(gaps=True, categories="codes")
 
     def limits(self, target: Target, columns: int) -> Limits:
-        sizes = self.max_depth or HUGE, self.min_samples_split, self.min_samples_leaf
-        return Limits(*sizes, columns, float(self.min_impurity_decrease), entropy=True)
+        most = len(target) + 1  # as good as any larger limit, which a kernel's integers might not hold
+        depth, split, leaf = (
+            min(size, most) for size in (self.max_depth or most, self.min_samples_split, self.min_samples_leaf)
+        )
+        return Limits(depth, split, leaf, columns, float(self.min_impurity_decrease), entropy=True)
 
 
 class BinaryTree(AnyTree):
@@ -49,7 +50,7 @@ class BinaryTree(AnyTree):
         entropy = self.criterion in ("entropy", "log_loss")
         if entropy and not target.classes:
             raise MlcliError(f"criterion={self.criterion} needs classes, but the task is regression. Leave it out.")
-        tried = min(self._columns_tried(target, columns), columns)
+        tried = self._columns_tried(target, columns)
         return super().limits(target, columns)._replace(max_features=tried, entropy=entropy)
 
     def _columns_tried(self, target: Target, columns: int) -> int:

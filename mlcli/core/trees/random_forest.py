@@ -50,6 +50,7 @@ class RandomForest(BinaryTree):
     max_bins: int = Field(1024, ge=4, le=65_536, description="The most thresholds considered on a column.")
 
     def fit(self, matrix: Matrix, target: Target, context: Context) -> ForestFit:
+        context = context.share(0.85)  # joining, scoring and saving also take longer with every tree
         inputs, columns = fit_columns(matrix, target, context)
         binned = bin_columns(columns, self.max_bins)
         weights = target.row_weights()[target.row_weights() > 0]

@@ -101,8 +101,11 @@ class Rules:
         feature = self.layout.dense[column]
         if threshold == -np.inf:
             return [f"{feature.name} is missing", f"{feature.name} is not missing"]
-        value = f"{threshold * feature.scale + feature.center:.10g}"
-        conditions = [f"{feature.name} <= {value}", f"{feature.name} > {value}"]
+        name, value = feature.name, threshold * feature.scale + feature.center
+        spelled = f"{value:.10g}"
+        if name == f"{feature.sources[0]}.elapsed_days":  # a date, as days since 1970
+            name, spelled = feature.sources[0], str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00")
+        conditions = [f"{name} <= {spelled}", f"{name} > {spelled}"]
         if self.fit.gappy[column]:
             conditions[gap_right] += " or missing"
         return conditions

@@ -43,6 +43,7 @@ class Scratch(NamedTuple):
     marked_words: Array  # a bit for each word of marks that is not zero
     bins: Array  # uint16, room for the node's bins
     left: Array  # the sums on the left of a cut
+    terms: Array  # each class's part in the entropy of the two sides
 
 
 class Cut(NamedTuple):
@@ -176,6 +177,8 @@ def _sweep(occupied: Array, node: Node, scratch: Scratch) -> tuple[float, int]:
         return best, best_place
 
     left[: len(node.totals)] = 0.0
+    if node.entropy:
+        return _sweep_entropy(occupied, node, scratch)
     for place in range(len(occupied) - 1):
         code = occupied[place]
         weight += histogram[code, WEIGHT]
@@ -184,6 +187,29 @@ def _sweep(occupied: Array, node: Node, scratch: Scratch) -> tuple[float, int]:
             left[label] += histogram[code, SUMS + label]
         gain = _class_gain(left, weight, node) if _allowed(count, weight, node) else NO_SPLIT
         if gain > best:
+            best, best_place = gain, place
+    return best, best_place
+
+
+@kernel
+def _sweep_entropy(occupied: Array, node: Node, scratch: Scratch) -> tuple[float, int]:
+    """Logarithms are dear, so each step renews only the terms of the classes that cross the cut."""
+    histogram, left, terms = scratch.histogram, scratch.left, scratch.terms
+    best, best_place, weight, count, total = NO_SPLIT, 0, 0.0, 0.0, 0.0
+    for label in range(len(node.totals)):
+        terms[label] = weighted_log(node.totals[label])
+        total += terms[label]
+    for place in range(len(occupied) - 1):
+        code = occupied[place]
+        weight += histogram[code, WEIGHT]
+        count += histogram[code, COUNT]
+        for label in range(len(node.totals)):
+            if histogram[code, SUMS + label]:
+                left[label] += histogram[code, SUMS + label]
+                renewed = weighted_log(left[label]) + weighted_log(node.totals[label] - left[label])
+                total, terms[label] = total + renewed - terms[label], renewed
+        gain = max(node.impurity - (weighted_log(weight) + weighted_log(node.weight - weight) - total), 0.0)
+        if gain > best and _allowed(count, weight, node):
             best, best_place = gain, place
     return best, best_place
 

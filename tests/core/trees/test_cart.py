@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+import mlcli
 from mlcli.core.context import Context
 from mlcli.core.matrix import Feature, Layout, Matrix, Target
 from mlcli.core.registry import make_learner
@@ -103,3 +105,11 @@ def test_entropy_is_refused_for_regression():
     x, y, _, _ = problem(0, rows=20)
     with pytest.raises(MlcliError, match="criterion=entropy needs classes"):
         make_learner("tree", {"criterion": "entropy"}).fit(Matrix.of(x), Target(y), Context())
+
+
+def test_a_rule_about_a_date_names_the_date():
+    days = pd.date_range("2024-01-01", periods=120, freq="2D")
+    data = pd.DataFrame({"sold": days.strftime("%Y-%m-%d"), "y": np.where(days > "2024-03-01", "late", "early")})
+    data = pd.concat([data, data.assign(sold=data.sold.str.replace("2024", "2028"), y="late")], ignore_index=True)
+    model = mlcli.train(data, "y", model="tree", params={"max_depth": 1}, no_validate=True).model
+    assert "sold <= 2024-03-02: early (100%, 31 rows)" in repr(mlcli.explain(model))
