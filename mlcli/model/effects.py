@@ -22,8 +22,8 @@ CELLS_AT_ONCE = 1 << 21
 class Effects:
     """A row's effects add up to its prediction minus `base`, on the `scale`.
 
-    Regression is told in the target's units. Classification is told in log-odds where a member adds up log-odds, as
-    logistic regression and boosting do, and otherwise in probability.
+    Regression is told in the target's units. Classification is told in log-odds for `auto` and for learners that add
+    up log-odds, as logistic regression and boosting do, and otherwise in probability.
     """
 
     def __init__(self, model: Model, seed: int = 0) -> None:
@@ -36,7 +36,7 @@ class Effects:
         found = [(member, exact(member.fitted, matrices[member.pipeline], self.names)) for member in model.members]
         self.exact: list[tuple[Member, Exact]] = [(member, how) for member, how in found if how]
         self.sampled = self._samplers([member for member, how in found if not how], background, Context(seed))
-        on_log_odds = any(how.on_log_odds for _, how in self.exact)
+        on_log_odds = model.name == "auto" or any(how.on_log_odds for _, how in self.exact)
         self.scale = "target" if not model.labels else "log-odds" if on_log_odds else "probability"
         bases = [member.weight * how.base for member, how in self.exact]
         bases += [member.weight * sampler.base for member, sampler in self.sampled]
