@@ -47,15 +47,20 @@ class Balanced(Learner):
     def fit(self, matrix: Matrix, target: Target, context: Context) -> BalancedFit:
         """Bayes' rule gives the correction only for a learner that takes on the balanced shares in full. A deep tree
         hardly does, so the correction is measured: on rows held out from further fits."""
-        from mlcli.core.wrappers.rebalancing import METHODS
+        from mlcli.core.wrappers.rebalancing import METHODS, undersampled_rows
 
         balanced = METHODS[self.method](matrix, target, context.share(0.4))
         inner, fitted_shares = self.estimator.fit(*balanced), balanced[1].average()
         by_bayes = target.average() / np.where(fitted_shares > 0, fitted_shares, 1)
         trial = held_out(lambda *rows: self.estimator.fit(*METHODS[self.method](*rows)), matrix, target, context)
-        if trial is None or np.count_nonzero(_well_known(trial[0])) < 2:
+        if trial is None or np.count_nonzero(_well_known(target.take(trial[0]))) < 2:
             return BalancedFit(inner, by_bayes, BLURS[0])
-        held, predictions = trial
+        rows, predictions = trial
+        if self.method == "undersample":  # fits on so few rows differ much, and most rows can judge the final one
+            unseen = ~np.isin(rows, undersampled_rows(target, context))
+            if unseen.any():
+                predictions[unseen] = inner.predict(matrix.take(rows[unseen]))
+        held = target.take(rows)
         options = [(*_matching_factors(_blurred(predictions, blur), held, by_bayes), blur) for blur in BLURS]
         _, factors, blur = min(options, key=lambda option: option[0])
         return BalancedFit(inner, factors, blur)

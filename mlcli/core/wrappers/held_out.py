@@ -16,8 +16,8 @@ MOST_FOR_FOLDS = 10_000  # beyond which one held-out quarter is evidence enough
 
 def held_out(
     fit: Callable[[Matrix, Target, Context], Fitted], matrix: Matrix, target: Target, context: Context
-) -> tuple[Target, Array] | None:
-    """The truth and the predictions of held-out rows; or None, where the rows cannot be split."""
+) -> tuple[Array, Array] | None:
+    """The rows that were held out and their predictions; or None, where the rows cannot be split."""
     few, weights = len(target) <= MOST_FOR_FOLDS, target.row_weights()
     found = splits.folds(target, 3, context) if few else splits.holdout(target, 0.25, context)
     found = [split for split in found if weights[split.train].any() and weights[split.test].any()]
@@ -28,5 +28,5 @@ def held_out(
         train, test = found[index]
         return fit(matrix.take(train), target.take(train), own.take(train)).predict(matrix.take(test))
 
-    truth = target.take(np.concatenate([split.test for split in found]))
-    return truth, np.concatenate(fit_members(predict, len(found), context))
+    rows = np.concatenate([split.test for split in found])
+    return rows, np.concatenate(fit_members(predict, len(found), context))

@@ -56,7 +56,10 @@ class LogTarget(Learner):
         inner = self.estimator.fit(matrix, logs, context.share(0.4))
         # A line's residuals are about as large on new rows. Those of a flexible learner may all be zero on its own.
         trial = None if isinstance(inner, LinearFit) else held_out(self.estimator.fit, matrix, logs, context)
-        return LogTargetFit(inner, _smearing(inner, matrix, logs) if trial is None else _shortfall(*trial))
+        if trial is None:
+            return LogTargetFit(inner, _smearing(inner, matrix, logs))
+        rows, predictions = trial
+        return LogTargetFit(inner, _shortfall(logs.take(rows), predictions))
 
 
 def _shortfall(logs: Target, predictions: Array) -> float:

@@ -23,11 +23,15 @@ def reweight(matrix: Matrix, target: Target, context: Context) -> Rows:
 
 
 def undersample(matrix: Matrix, target: Target, context: Context) -> Rows:
+    rows = undersampled_rows(target, context)
+    return matrix.take(rows), target.take(rows), context.take(rows)
+
+
+def undersampled_rows(target: Target, context: Context) -> Array:
     """As many rows of each class as the rarest has."""
     classes, random = _rows_by_class(target), context.random(4)
     fewest = min(map(len, classes))
-    rows = np.sort(np.concatenate([random.choice(members, fewest, replace=False) for members in classes]))
-    return matrix.take(rows), target.take(rows), context.take(rows)
+    return np.sort(np.concatenate([random.choice(members, fewest, replace=False) for members in classes]))
 
 
 def oversample(matrix: Matrix, target: Target, context: Context) -> Rows:
