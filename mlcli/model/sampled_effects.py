@@ -18,7 +18,7 @@ PREDICTIONS = 512  # a row, shared among a blend's members by weight
 MOST_PATHS = 64
 MOST_STEPS = 64  # beyond this, columns change in groups and share the group's effect
 CELLS_AT_ONCE = 1 << 19
-ROWS_AT_ONCE = 8192
+ROWS_AT_ONCE = 2048
 
 
 def path_count(columns: int, weight: float) -> int:

@@ -19,7 +19,7 @@ from mlcli.tables.table import Table
 MOST_COLUMNS = 60
 SCREENING_ROWS = 50
 PREDICTIONS = 120_000  # over all columns, so the time does not grow with the table
-MOST_ROWS = 10_000
+MOST_ROWS = 5_000
 MOST_SHUFFLES = 10
 
 
