@@ -14,6 +14,7 @@ from mlcli.settings.groups import (
     OrderOptions,
     ResultOptions,
     TargetOptions,
+    Task,
     ValidationOptions,
     option,
 )
@@ -43,8 +44,12 @@ class SplitSettings(TargetedSettings, OrderOptions, ResultOptions):
 
 class PreprocessSettings(TargetedSettings, ColumnOptions, FeatureOptions):
     output: Path | None = option(None, "FILE", "Where to write the table. Default: standard output.")
+    task: Task | None = option(
+        None, "TASK", "classification or regression, for steps that use the target. Default: inferred."
+    )
     save: Path | None = option(None, "FILE", "Store the fitted steps in this file.")
     using: Path | None = option(None, "FILE", "Replay the steps stored by --save, or a model's.")
+    lenient: bool = Field(False, description="With --using, go on even when a column arrives blank or unreadable.")
 
 
 class FitSettings(TargetedSettings, ColumnOptions, FeatureOptions, TargetOptions, ValidationOptions, ResultOptions):

@@ -1,3 +1,5 @@
+import re
+
 from mlcli.core.registry import LEARNERS
 
 
@@ -9,6 +11,6 @@ def test_every_learner_and_parameter_is_described(cli):
 
 
 def test_one_learner_shows_its_parameters(cli):
-    row = next(line for line in cli("models", "knn").stdout.splitlines() if line.startswith("n_neighbors"))
-    assert "whole number >= 1" in row
+    shown = " ".join(cli("models", "knn").stdout.split())
+    assert re.search(r"n_neighbors 5 [^.]+\. Takes a whole number >= 1", shown)
     assert 'Did you mean "knn"?' in cli("models", "kn", code=2).stderr
