@@ -26,6 +26,7 @@ class Draft:
         self.origins: dict[str, tuple[str, ...]] = {}  # the input columns behind each made column
         self.consulted: dict[str, tuple[str, ...]] = {}  # the other inputs from which an input's gaps are filled
         self.unscaled: set[str] = set()  # made columns that no scaling suits, such as 0/1 flags
+        self.components: set[str] = set()  # made by a projection, after selection has had its turn
         # By input column, from the options:
         self.scalings: dict[str, str] = {}
         self.keeps_gaps: set[str] = set()

@@ -65,7 +65,7 @@ def fit_numbers(
             _fill(block, fill[chunk])
         for method in used:
             chosen = methods[chunk] == method
-            center[chunk][chosen], scale[chunk][chosen] = _spread(
+            center[chunk][chosen], scale[chunk][chosen] = spread(
                 block if chosen.all() else block[chosen], method, weights
             )
 
@@ -96,7 +96,7 @@ def _weighted_median(values: Array, weights: Array) -> float:
     return float(values[order[lower]] / 2 + values[order[upper]] / 2)
 
 
-def _spread(block: Array, method: str, weights: Array | None) -> tuple[Array, Array]:
+def spread(block: Array, method: str, weights: Array | None) -> tuple[Array, Array]:
     """The centre and scale of each row of `block`. A constant gets the scale 1."""
     with np.errstate(all="ignore"):
         center, scale = _measure(block, method, weights)

@@ -7,11 +7,12 @@ from itertools import repeat
 import numpy as np
 
 from mlcli.core.arrays import Array
+from mlcli.core.information import contingency
 from mlcli.core.learner import Needs
 from mlcli.core.matrix import Feature, Target
 from mlcli.errors import counted
 from mlcli.features.draft import Draft
-from mlcli.features.information import cross_counts, split_gains, target_classes
+from mlcli.features.information import split_gains, target_classes
 from mlcli.features.steps import Entries, Expansion, Step, number_column
 from mlcli.features.tokens import SHAPES, Bags, bags_of
 from mlcli.stored import require
@@ -100,8 +101,9 @@ def _telling_words(bags: Bags, codes: Array, rows_with: Array, target: Target | 
     slots = np.full(len(rows_with), len(candidates))  # the other words share one more slot
     slots[candidates] = np.arange(len(candidates))
     (rows, places), (classes, class_count) = bags.of_rows(codes), target_classes(target)
-    inside = cross_counts(slots[bags.words[places]], len(candidates) + 1, classes[rows], class_count, None)[:-1]
-    return candidates[_highest(split_gains(inside, np.bincount(classes, minlength=class_count)), most)]
+    inside = contingency(slots[bags.words[places]], len(candidates) + 1, classes[rows], class_count)[:-1]
+    gains = split_gains(inside, np.bincount(classes, minlength=class_count))
+    return candidates[_highest(gains, most)]
 
 
 def _highest(scores: Array, most: int) -> Array:

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
+from mlcli.tables import arrow
 from mlcli.tables.table import Column
 
 CHUNK_CHARACTERS = 1 << 19
@@ -65,12 +66,12 @@ def _count_words(texts: tuple[str, ...]) -> Bags:
     cuts = [0, *(np.flatnonzero(np.diff(reached)) + 1).tolist(), len(texts)]
     chunks = parallel.each(_tokenise, (texts[start:end] for start, end in pairwise(cuts)))
 
-    merged = pa.concat_arrays([chunk.dictionary for chunk in chunks]).dictionary_encode()
-    found = [word.decode("utf-32-le") for word in merged.dictionary.to_pylist()]
+    indices, dictionary = arrow.encode(pa.concat_arrays([chunk.dictionary for chunk in chunks]))
+    found = [word.decode("utf-32-le") for word in dictionary.to_pylist()]
     order = sorted(range(len(found)), key=found.__getitem__)
     ranks = np.empty(len(found), np.int64)
     ranks[order] = np.arange(len(found))
-    renumbered = np.split(ranks[_indices(merged)], np.cumsum([len(chunk.dictionary) for chunk in chunks])[:-1])
+    renumbered = np.split(ranks[indices], np.cumsum([len(chunk.dictionary) for chunk in chunks])[:-1])
 
     def tally(index: int) -> tuple[Array, Array, Array]:
         chunk = chunks[index]
@@ -103,18 +104,14 @@ def _tokenise(texts: tuple[str, ...]) -> _Chunk:
     sizes = np.concatenate([[0], edges[1::2] - edges[::2], np.full(len(singles), 1), np.full(len(pairs), 2)])
     letters = np.concatenate([points[in_word], points[singles], points[pairs[:, None] + [0, 1]].ravel()])
     buffers = [None, pa.py_buffer(4 * np.cumsum(sizes)), pa.py_buffer(letters)]
-    encoded = pa.Array.from_buffers(pa.large_binary(), len(starts), buffers).dictionary_encode()
+    indices, dictionary = arrow.encode(pa.Array.from_buffers(pa.large_binary(), len(starts), buffers))
 
     owners = np.repeat(np.arange(len(texts), dtype=np.int32), lengths + 1)
     met_in = owners[starts]
     digits, capitals = (np.bincount(owners[(kinds & bit) > 0], minlength=len(texts)) for bit in (DIGIT, CAPITAL))
     words = np.bincount(met_in[: len(starts) - len(pairs)], minlength=len(texts))
     shapes = np.array([lengths, words, digits / np.maximum(lengths, 1), capitals / np.maximum(lengths, 1)])
-    return _Chunk(encoded.dictionary, _indices(encoded), met_in, shapes)
-
-
-def _indices(encoded: Any) -> Array:
-    return np.from_dlpack(encoded.indices) if len(encoded) else np.empty(0, np.int32)  # to_numpy would load pandas
+    return _Chunk(dictionary, indices, met_in, shapes)
 
 
 def _code_points(text: str) -> Array:

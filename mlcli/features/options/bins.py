@@ -1,0 +1,98 @@
+"""--bin: a number becomes a category of intervals, each closed below and open above."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from mlcli.core import parallel
+from mlcli.core.arrays import Array
+from mlcli.core.information import contingency
+from mlcli.core.ranks import run_starts
+from mlcli.errors import counted
+from mlcli.features.draft import Draft
+from mlcli.features.information import split_gains, target_classes
+from mlcli.features.options.methods import Method, as_number
+from mlcli.features.steps import Step, category_column
+from mlcli.tables.table import GAP, Column, Table
+
+DEFAULT_BINS, MOST_BINS = 5, 10_000
+CANDIDATE_CUTS = 1000  # the most that a search by gain weighs
+
+
+@dataclass(frozen=True)
+class Bins(Step):
+    edges: dict[str, Array]  # between bins; the outer ones have no end
+
+    def apply(self, table: Table) -> list[Column]:
+        def binned(name: str) -> Column:
+            values, edges = table[name].values, self.edges[name]
+            codes = np.where(np.isnan(values), GAP, np.searchsorted(edges, values, "right"))
+            return category_column(name, codes.astype(np.int32), _intervals(edges))
+
+        return parallel.each(binned, self.edges)
+
+    def describe(self) -> list[tuple[str, str]]:
+        return [
+            (name, f"cut into {counted(len(edges) + 1, 'bin')}: {', '.join(_intervals(edges)[:10])}")
+            for name, edges in self.edges.items()
+        ]
+
+
+def add_bins(draft: Draft, methods: dict[str, Method]) -> None:
+    by_gain = next((method for method in methods.values() if method.name == "gain"), None)
+    classes = target_classes(draft.need_target(by_gain.typed)) if by_gain else None
+    edges = parallel.each(lambda name: _edges(draft.table[name].values, methods[name], classes), methods)
+    draft.add(Bins(dict(zip(methods, edges))))
+
+
+def _edges(values: Array, method: Method, classes: tuple[Array, int] | None) -> Array:
+    if method.name == "edges":
+        given = [as_number(edge.strip()) for edge in method.argument.split(",")]
+        if None in given or (np.diff(np.array(given)) <= 0).any():
+            raise method.refusal("needs rising numbers, separated by commas")
+        return np.array(given)
+    bins, known = method.count(DEFAULT_BINS, "how many bins", 2, MOST_BINS), ~np.isnan(values)
+    ordered, shares = np.sort(values[known]), np.arange(1, bins) / bins
+    if not len(ordered):
+        return ordered
+    if method.name == "gain" and classes:
+        return _edges_by_gain(values[known], ordered, classes[0][known], classes[1], bins)
+    edges = np.linspace(ordered[0], ordered[-1], bins + 1)[1:-1]
+    if method.name == "quantile":
+        edges = np.quantile(ordered, shares)
+        # An edge at the least value would leave the first bin empty, so that value gets the bin to itself.
+        above = ordered[min(np.searchsorted(ordered, ordered[0], "right"), len(ordered) - 1)]
+        edges = np.sort(np.where(edges > ordered[0], edges, above))
+    return edges[run_starts(edges) & (edges > ordered[0])]
+
+
+def _edges_by_gain(values: Array, ordered: Array, classes: Array, class_count: int, bins: int) -> Array:
+    """Make the cut that gains most, again and again, as a tree grown best first on this column would."""
+    starts = np.flatnonzero(run_starts(ordered))[1:]
+    if len(starts) > CANDIDATE_CUTS:
+        even = np.searchsorted(starts, np.linspace(0, starts[-1], CANDIDATE_CUTS))
+        starts = starts[even[run_starts(even)]]
+    cuts = ordered[starts - 1] / 2 + ordered[starts] / 2
+    counts = contingency(np.searchsorted(cuts, values, "right"), len(cuts) + 1, classes, class_count)
+
+    def best_cut(start: int, end: int) -> tuple[float, int, int, int]:
+        below = np.cumsum(counts[start:end], axis=0)
+        gains = split_gains(below, below[-1]) * below[-1].sum()
+        return float(gains.max()), start, start + int(gains.argmax()) + 1, end
+
+    parts = [best_cut(0, len(counts))]
+    while len(parts) < bins and (best := max(parts))[0] > 1e-6:
+        parts.remove(best)
+        parts += [best_cut(best[1], best[2]), best_cut(best[2], best[3])]
+    return cuts[sorted(start - 1 for _, start, _, _ in parts if start)]
+
+
+def _intervals(edges: Array) -> tuple[str, ...]:
+    if not len(edges):
+        return ("all",)
+    for digits in range(6, 18):  # as many as tell the edges apart
+        ends = [np.format_float_positional(edge, digits, fractional=False, trim="-") for edge in edges]
+        if len(set(ends)) == len(ends):
+            break
+    return (f"<{ends[0]}", *(f"{low}..{high}" for low, high in pairwise(ends)), f"{ends[-1]}+")

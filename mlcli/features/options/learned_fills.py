@@ -1,0 +1,129 @@
+"""--impute regression and knn: a gap is predicted from the other columns of its row."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlcli.core import parallel
+from mlcli.core.arrays import Array
+from mlcli.core.learner import Fitted, Learner, Needs
+from mlcli.core.matrix import Matrix, Target
+from mlcli.core.registry import make_learner
+from mlcli.core.sampling import spread_rows
+from mlcli.errors import counted
+from mlcli.features.draft import Draft
+from mlcli.features.encoding import encode
+from mlcli.features.onehot import common_levels, level_counts
+from mlcli.features.options.methods import Method
+from mlcli.features.pipeline import Pipeline
+from mlcli.features.steps import Step
+from mlcli.feedback import collecting
+from mlcli.stored import Stored
+from mlcli.tables.table import Column, Table
+
+# A table may have thousands of columns with gaps, each with a fit of its own, and knn stores its rows.
+MOST_ROWS = {"regression": 100_000, "knn": 10_000}
+MOST_PREDICTORS = {"regression": 50, "knn": 20}
+MOST_CELLS = 20_000_000
+MOST_LEVELS = 50
+
+
+@dataclass(frozen=True)
+class Guess(Stored):
+    column: str
+    method: str
+    predictors: Array  # features of the shared pipeline
+    fitted: Fitted
+    codes: Array | None  # of a category: the level that each class stands for
+
+    def values(self, dense: Array, rows: Array) -> Array:
+        predictions = self.fitted.predict(Matrix.of(dense[np.ix_(rows, self.predictors)]))
+        return predictions if self.codes is None else self.codes[predictions.argmax(axis=1)]
+
+
+@dataclass(frozen=True)
+class LearnedFills(Step):
+    pipeline: Pipeline  # gives the predictors, with their own gaps as medians
+    guesses: tuple[Guess, ...]
+
+    def apply(self, table: Table) -> list[Column]:
+        gaps = np.array([table[guess.column].gaps() for guess in self.guesses])
+        gappy = np.flatnonzero(gaps.any(axis=0))
+        filled = [table[guess.column].values.copy() for guess in self.guesses]
+
+        def fill_block(block: slice) -> None:
+            rows = gappy[block]
+            dense = self.pipeline.transform(table.take(rows)).dense
+            for guess, values, missing in zip(self.guesses, filled, gaps[:, rows]):
+                if missing.any():
+                    values[rows[missing]] = guess.values(dense, np.flatnonzero(missing))
+
+        if len(gappy):
+            parallel.over_rows(fill_block, len(gappy))
+        return [replace(table[guess.column], values=values) for guess, values in zip(self.guesses, filled)]
+
+    def describe(self) -> list[tuple[str, str]]:
+        return [
+            (g.column, f"gaps filled by {g.method} on {counted(len(g.predictors), 'feature')}") for g in self.guesses
+        ]
+
+
+def add_learned_fills(draft: Draft, methods: dict[str, Method]) -> None:
+    """Fits a column that has gaps or was named. A gap that first shows up later, in another, is left to the default."""
+    learners = {name: _learner(method, draft.table[name]) for name, method in methods.items()}
+    wanted = [name for name, method in methods.items() if method.named or draft.table[name].gaps().any()]
+    if not wanted:
+        return
+    inputs = [column.name for column in draft.columns("number", "category", "date") if column.name in draft.inputs]
+    rows = spread_rows(len(draft.table), min(MOST_ROWS["regression"], MOST_CELLS // len(inputs)))
+    sample, context = draft.table.select(inputs).take(rows), draft.context.take(rows)
+    inner = Draft(sample, None, context)
+    pipeline = encode(inner, Needs(scaled=True))
+    matrix = pipeline.assemble(inner.table)
+    sources = np.array([feature.sources[0] for feature in matrix.layout.dense])
+    spreads = matrix.dense.std(axis=0)
+
+    def fit(name: str) -> Guess | None:
+        method = methods[name].name
+        known, target, codes = _known_rows(sample[name], MOST_ROWS[method])
+        usable = (sources != name) & (spreads > 0)
+        if len(known) < 2 or not usable.any() or target.classes == 1:
+            return None
+        predictors = np.flatnonzero(usable)
+        if len(predictors) > MOST_PREDICTORS[method]:
+            strengths = _covariation(matrix.dense, known, target)[predictors] / spreads[predictors]
+            predictors = np.sort(predictors[np.argsort(-strengths, kind="stable")[: MOST_PREDICTORS[method]]])
+        with collecting():  # the learner's notices would be taken for the model's own
+            fitted = learners[name].fit(Matrix.of(matrix.dense[np.ix_(known, predictors)]), target, context.take(known))
+        draft.consulted[name] = tuple(set(sources[predictors].tolist()))
+        return Guess(name, method, predictors, fitted, codes)
+
+    if guesses := tuple(guess for guess in parallel.each(fit, wanted) if guess):
+        draft.add(LearnedFills(pipeline, guesses))
+
+
+def _learner(method: Method, column: Column) -> Learner:
+    if method.name == "knn":
+        return make_learner("knn", {"n_neighbors": method.count(5, "how many neighbours", high=10_000)})
+    return make_learner("linear") if column.type == "number" else make_learner("logistic", {"C": 1.0})
+
+
+def _known_rows(column: Column, most: int) -> tuple[Array, Target, Array | None]:
+    """The rows to learn from, their values as a target, and the level of each class."""
+    if column.type == "number":
+        rows, codes = np.flatnonzero(~column.gaps()), None
+    else:
+        codes = common_levels(level_counts(column), MOST_LEVELS).astype(np.int32)
+        rows = np.flatnonzero(np.isin(column.values, codes))
+    rows = rows[spread_rows(len(rows), most)]
+    if codes is None:
+        return rows, Target(column.values[rows]), None
+    return rows, Target(np.searchsorted(codes, column.values[rows]).astype(np.int32), len(codes)), codes
+
+
+def _covariation(dense: Array, rows: Array, target: Target) -> Array:
+    """How strongly each feature moves with the target, or with its classes, on these rows."""
+    outputs = np.eye(target.classes)[target.values] if target.classes else target.values[:, None]
+    centred = np.zeros((len(dense), outputs.shape[1]))
+    centred[rows] = outputs - outputs.mean(axis=0)
+    return np.abs(dense.T @ centred).sum(axis=1)

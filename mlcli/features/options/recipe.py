@@ -1,0 +1,114 @@
+"""The order in which the options apply: drop, clip, fill, bin, encode, log, polynomial, scale, select, project."""
+
+from mlcli.core.learner import Needs
+from mlcli.core.matrix import Matrix
+from mlcli.errors import MlcliError
+from mlcli.features.draft import Draft
+from mlcli.features.encoding import encode
+from mlcli.features.onehot import ORDINARY_LEVELS
+from mlcli.features.options.methods import Choices, Method
+from mlcli.features.pipeline import Pipeline
+from mlcli.settings.groups import ColumnType, FeatureOptions
+
+
+def follow_options(
+    draft: Draft, needs: Needs, options: FeatureOptions, labels: tuple[str, ...], for_writing: bool
+) -> tuple[Pipeline, Matrix]:
+    choices = Choices(options, draft.inputs, draft.table.name)
+    _clean(draft, choices, gaps_may_stay=needs.gaps or for_writing)
+    binned = _bin(draft, choices)
+    numbers = {name: kind for name, kind in _types(draft).items() if kind == "number"}
+    terms = choices.assign("polynomial", _types(draft))
+    _choose_encodings(draft, choices, binned, labels, for_writing)
+    logged = _choose_scalings(draft, choices, numbers)
+    if terms:
+        from mlcli.features.options.polynomial import add_terms
+
+        add_terms(draft, {logged.get(name, name): method for name, method in terms.items()}, needs.gaps)
+    if choices.asks("project"):
+        from mlcli.features.options.projection import project
+
+        project(draft, choices)
+    pipeline = encode(draft, needs)
+    matrix = pipeline.assemble(draft.table)
+    if choices.asks("select"):
+        from mlcli.features.options.selection import select
+
+        return select(draft, choices, pipeline, matrix)
+    return pipeline, matrix
+
+
+def _types(draft: Draft) -> dict[str, ColumnType]:
+    """Of the input columns that are still there."""
+    return {name: column.type for name, column in draft.table.columns.items() if name in draft.inputs}
+
+
+def _clean(draft: Draft, choices: Choices, gaps_may_stay: bool) -> None:
+    if choices.asks("impute"):
+        from mlcli.features.options import gaps
+
+        gaps.drop_columns(draft, choices.assign("impute", _types(draft), "drop-columns"))
+        if not draft.table.columns:
+            raise MlcliError(f"--impute drop-columns leaves no feature of {draft.table.name}. Allow a larger share.")
+        gaps.drop_rows(draft, choices.assign("impute", _types(draft)))
+    if choices.asks("outliers"):
+        from mlcli.features.options.outliers import treat_outliers
+
+        treat_outliers(draft, choices.assign("outliers", _types(draft)))
+    if choices.asks("impute"):
+        gaps.flag(draft, choices.assign("impute", _types(draft), "flag"))
+        gaps.fill(draft, choices.assign("impute", _types(draft)), gaps_may_stay)
+
+
+def _bin(draft: Draft, choices: Choices) -> list[str]:
+    methods = {name: method for name, method in choices.assign("bin", _types(draft)).items() if method.name != "none"}
+    if methods:
+        from mlcli.features.options.bins import add_bins
+
+        add_bins(draft, methods)
+    return list(methods)
+
+
+def _choose_encodings(
+    draft: Draft, choices: Choices, binned: list[str], labels: tuple[str, ...], for_writing: bool
+) -> None:
+    types = _types(draft)
+    methods = choices.assign("encode", types)
+    if for_writing:
+        defaults = {name: {"category": "onehot", "text": "summary"}.get(kind) for name, kind in types.items()}
+        defaults |= dict.fromkeys(binned, "label")
+        methods = {name: Method("encode", how, "", "", False) for name, how in defaults.items() if how} | methods
+    for name, method in methods.items():
+        if types[name] == "text":
+            draft.word_methods[name] = method.name, method.count(None, "how many words") if method.argument else None
+        elif method.name == "onehot":
+            draft.level_limits[name] = _level_limit(method)
+        else:
+            from mlcli.features.options.levels import add_level_values
+
+            add_level_values(draft, name, method, labels, ordered=name in binned)
+
+
+def _level_limit(method: Method) -> tuple[int | None, float | None]:
+    if not method.argument:
+        return ORDINARY_LEVELS, None
+    if method.argument.lower() == "all":
+        return None, 0.0
+    least_share = method.number(None, "the most levels to keep, the least share of rows for a level, or all")
+    return (None, least_share) if least_share < 1 else (method.count(None, "the most levels to keep"), 0.0)
+
+
+def _choose_scalings(draft: Draft, choices: Choices, numbers: dict[str, ColumnType]) -> dict[str, str]:
+    """Gives the new names of the columns that became logarithms."""
+    # A category that became numbers is scaled as they are, and a flag or a one-hot column never is.
+    types: dict[str, ColumnType] = dict.fromkeys(draft.inputs, "number")
+    methods = choices.assign("scale", types | _types(draft))
+    draft.scalings = {name: method.name for name, method in methods.items() if method.name != "log"}
+    logs = [n for n, m in methods.items() if m.name == "log" and n in draft.table.columns and (m.named or n in numbers)]
+    if not logs:
+        return {}
+    from mlcli.features.options.polynomial import Logarithms
+
+    names = {name: draft.name_for(f"log({name})", (name,)) for name in logs}
+    draft.add(Logarithms(names), replaces=logs)
+    return names

@@ -1,0 +1,208 @@
+"""Fit the feature steps, or replay stored ones, and write the transformed table."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.learner import Needs
+from mlcli.core.matrix import Matrix, Target
+from mlcli.errors import MlcliError, counted, quoted
+from mlcli.features.fitting import Prepared, fit_features
+from mlcli.features.memory import check_fits
+from mlcli.features.onehot import OneHot
+from mlcli.features.output import Output
+from mlcli.features.preprocessor import Preprocessor
+from mlcli.feedback import notify, progress
+from mlcli.settings.commands import PreprocessSettings
+from mlcli.settings.groups import ColumnOptions, FeatureOptions
+from mlcli.tables import arrow
+from mlcli.tables.table import Column, Table
+from mlcli.tables.writing import table_writer, to_frame
+from mlcli.workflows.preflight import check_outputs
+from mlcli.workflows.result import Result, workflow
+
+Block = dict[str, Any]
+_NEEDS = Needs(sparse=True)  # no gaps, no scaling; what is sparse is spelled out a block at a time
+
+
+@dataclass(kw_only=True)
+class PreprocessResult(Result):
+    rows: int
+    columns: list[str]
+    frame: Any = None
+
+    def figures(self) -> dict[str, Any]:
+        return {"rows": self.rows, "columns": self.columns}
+
+
+@workflow
+def preprocess(settings: PreprocessSettings) -> PreprocessResult:
+    return _run(settings, wants_frame=False)
+
+
+@workflow
+def preprocess_frame(settings: PreprocessSettings) -> PreprocessResult:
+    """The table as a DataFrame in the result. It is written only where `output` names a file."""
+    return _run(settings, wants_frame=True)
+
+
+def _run(settings: PreprocessSettings, wants_frame: bool) -> PreprocessResult:
+    _check(settings)
+    kept = None
+    if settings.using is None:
+        preprocessor, matrix, cells, kept = _fit(settings)
+        parts: Iterator[tuple[Matrix, Block]] = iter([(matrix, cells)])
+    else:
+        preprocessor = _load(settings)
+        parts = _replay(preprocessor, settings)
+    output, gathered, result = Output(preprocessor), [], PreprocessResult(rows=0, columns=[])
+    with ExitStack() as stack:
+        writer = stack.enter_context(table_writer(settings.output)) if settings.output or not wants_frame else None
+        if settings.output is None:  # the reader of a pipe may leave before the end
+            _save(preprocessor, settings.save)
+        for matrix, cells in parts:
+            result.rows += len(matrix)
+            if wants_frame:
+                check_fits(result.rows, len(output.features), "The DataFrame", "Keep fewer words or levels.", copies=2)
+            for block in output.blocks(matrix, cells):
+                progress("Writing")
+                result.columns = list(block)
+                if writer:
+                    writer.write(block)
+                if wants_frame:
+                    gathered.append(block)
+        if settings.output is not None:  # a table that cannot be written leaves neither file changed
+            _save(preprocessor, settings.save)
+    if wants_frame:
+        result.frame = _frame(gathered, preprocessor, settings.data, kept)
+    return result
+
+
+def _check(settings: PreprocessSettings) -> None:
+    check_outputs(settings)
+    fitting = (*FeatureOptions.model_fields, *ColumnOptions.model_fields, "save")
+    if settings.using is not None and (given := [f"--{name}" for name in fitting if getattr(settings, name)]):
+        raise MlcliError(
+            f"--using replays the steps in {settings.using} as they are, so {', '.join(given)} cannot apply. "
+            "Leave out one or the other."
+        )
+
+
+def _fit(settings: PreprocessSettings) -> tuple[Preprocessor, Matrix, Block, Array | None]:
+    """The steps, and the matrix, passed-through cells and numbers of the rows that they keep."""
+    from mlcli.tables.reading import read_table
+
+    table = read_table(
+        settings.data, settings, columns=settings, target=settings.target, task=settings.task, keep="ids"
+    )
+    target = None if settings.target is None else table[settings.target]
+    others = [column for column in table.columns.values() if column is not target]
+    features = table.select([column.name for column in others if column.type != "id"])
+    if not features.columns:
+        raise MlcliError(f"{table.name} has no feature columns left. Check --drop and --features, or set a --type.")
+    pipeline, matrix, rows = _fit_rows(features, target, settings)
+    preprocessor = Preprocessor(
+        tuple(features[name].spec for name in pipeline.sources),
+        tuple(column.name for column in others if column.type == "id"),
+        None if target is None else target.name,
+        pipeline,
+    )
+    _tell(features, preprocessor, len(matrix))
+    cells = table.cells if rows is None else {name: arrow.take(column, rows) for name, column in table.cells.items()}
+    return preprocessor, matrix, cells, rows
+
+
+def _fit_rows(features: Table, target: Column | None, settings: PreprocessSettings) -> Prepared:
+    """As in training, rows without a target teach nothing. They are written all the same."""
+
+    def fit(table: Table, known: Target | None) -> Prepared:
+        progress("Fitting the features")
+        labels = () if target is None else target.labels
+        return fit_features(table, known, _NEEDS, settings, Context(settings.seed), labels=labels, for_writing=True)
+
+    if target is None or (written := target.gaps()).all():
+        return fit(features, None)
+    known = Target(target.values, len(target.labels))
+    if not written.any():
+        return fit(features, known)
+    lacking = f'{counted(int(written.sum()), "row")} without "{target.name}"'
+    notify("no_target", f"The steps were fitted leaving out {lacking}, and then applied there too.")
+    taught = np.flatnonzero(~written)
+    pipeline, fitted, kept = fit(features.take(taught), known.take(taught))
+    taught = taught if kept is None else taught[kept]
+    written[taught] = True
+    rows = np.flatnonzero(written)
+    matrix = pipeline.transform(features.take(rows))
+    matrix.dense[np.searchsorted(rows, taught)] = fitted.dense  # which is cross-fitted
+    return Prepared(pipeline, matrix, rows)
+
+
+def _tell(features: Table, preprocessor: Preprocessor, rows: int) -> None:
+    pipeline = preprocessor.pipeline
+    if rows < len(features):
+        dropped = f"Dropped {len(features) - rows:,} of {counted(len(features), 'row')}"
+        notify("dropped_rows", f"{dropped}, as --impute or --outliers asked. Replaying with --using drops none.")
+    if pipeline.unused:
+        names = quoted([spec.name for spec in pipeline.unused])
+        notify("dropped_columns", f"Left out {names}, as --impute or --select asked.")
+    pooled = [part.column for part in pipeline.dense + pipeline.sparse if isinstance(part, OneHot) and part.pooled]
+    if pooled:
+        notify("pooled", f'Rare levels of {quoted(pooled)} share the column "(other)". --encode onehot:all keeps them.')
+
+
+def _save(preprocessor: Preprocessor, path: Path | None) -> None:
+    if path is not None:
+        from mlcli.model.file import save
+
+        save(preprocessor, path)
+
+
+def _load(settings: PreprocessSettings) -> Preprocessor:
+    from mlcli.model.file import load, load_model
+
+    assert settings.using is not None
+    stored = load(settings.using)
+    if not isinstance(stored, Preprocessor):
+        model = load_model(stored)  # type: ignore[arg-type]
+        member = max(model.members, key=lambda member: member.weight)
+        pipeline = model.pipelines[member.pipeline]
+        if len(model.pipelines) > 1:
+            notify(
+                "pipelines",
+                f"{settings.using} blends fits with {len(model.pipelines)} sets of feature steps. "
+                f"These are the steps of the one that weighs most, a fit of {member.name}.",
+            )
+        sources = set(pipeline.sources)
+        specs = tuple(spec for spec in model.features if spec.name in sources)
+        stored = Preprocessor(specs, model.identifiers, model.target.name if model.target else None, pipeline)
+    return replace(stored, target=settings.target or stored.target)
+
+
+def _replay(preprocessor: Preprocessor, settings: PreprocessSettings) -> Iterator[tuple[Matrix, Block]]:
+    from mlcli.tables.replaying import stream_table
+
+    passed = [*preprocessor.identifiers, *([preprocessor.target] if preprocessor.target else [])]
+    blocks = stream_table(
+        settings.data, settings, preprocessor.features, keep_if_present=passed, lenient=settings.lenient
+    )
+    return ((preprocessor.pipeline.transform(table), table.cells) for table in blocks)
+
+
+def _frame(blocks: list[Block], preprocessor: Preprocessor, data: Any, kept: Array | None) -> Any:
+    """A DataFrame's own index, identifiers and target come back as they were."""
+    import pandas as pd
+
+    frame = to_frame(blocks)
+    if isinstance(data, pd.DataFrame):
+        source = data if kept is None else data.iloc[kept]
+        if len(source) == len(frame):
+            frame.index = source.index
+            for name in {*preprocessor.identifiers, preprocessor.target} & set(frame) & set(source):
+                frame[name] = source[name].array
+    return frame
