@@ -102,7 +102,7 @@ def _tokenise(texts: tuple[str, ...]) -> _Chunk:
 
     starts = np.concatenate([edges[::2], singles, pairs])
     sizes = np.concatenate([[0], edges[1::2] - edges[::2], np.full(len(singles), 1), np.full(len(pairs), 2)])
-    letters = np.concatenate([points[in_word], points[singles], points[pairs[:, None] + [0, 1]].ravel()])
+    letters = np.concatenate([points[in_word], points[singles], points[np.add.outer(pairs, np.arange(2))].ravel()])
     buffers = [None, pa.py_buffer(4 * np.cumsum(sizes)), pa.py_buffer(letters)]
     indices, dictionary = arrow.encode(pa.Array.from_buffers(pa.large_binary(), len(starts), buffers))
 

@@ -49,8 +49,6 @@ class PreprocessSettings(TargetedSettings, ColumnOptions, FeatureOptions):
     )
     save: Path | None = option(None, "FILE", "Store the fitted steps in this file.")
     using: Path | None = option(None, "FILE", "Replay the steps stored by --save, or a model's.")
-    task: Task | None = option(None, "TASK", "classification or regression. Default: inferred from the target.")
-    lenient: bool = Field(False, description="Replay even when a feature arrives blank, unreadable or all unseen.")
     lenient: bool = Field(False, description="With --using, go on even when a column arrives blank or unreadable.")
 
 

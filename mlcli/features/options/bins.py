@@ -52,7 +52,7 @@ def _edges(values: Array, method: Method, classes: tuple[Array, int] | None) -> 
         if None in given or (np.diff(np.array(given)) <= 0).any():
             raise method.refusal("needs rising numbers, separated by commas")
         return np.array(given)
-    bins, known = method.count(DEFAULT_BINS, "how many bins", 2, MOST_BINS), ~np.isnan(values)
+    bins, known = method.whole(DEFAULT_BINS, "how many bins", 2, MOST_BINS), ~np.isnan(values)
     ordered, shares = np.sort(values[known]), np.arange(1, bins) / bins
     if not len(ordered):
         return ordered

@@ -104,7 +104,7 @@ def add_learned_fills(draft: Draft, methods: dict[str, Method]) -> None:
 
 def _learner(method: Method, column: Column) -> Learner:
     if method.name == "knn":
-        return make_learner("knn", {"n_neighbors": method.count(5, "how many neighbours", high=10_000)})
+        return make_learner("knn", {"n_neighbors": method.whole(5, "how many neighbours", high=10_000)})
     return make_learner("linear") if column.type == "number" else make_learner("logistic", {"C": 1.0})
 
 

@@ -112,7 +112,7 @@ class Method(NamedTuple):
             raise self.refusal(f"needs {what}")
         return value
 
-    def count(self, default: int | None, what: str, low: int = 1, high: int = 10**9) -> int:
+    def whole(self, default: int | None, what: str, low: int = 1, high: int = 10**9) -> int:
         wanted = f"{what}, a whole number from {low}" + (f" to {high:,}" if high < 10**9 else "")
         value = self.number(default, wanted, low, high)
         if value != int(value):

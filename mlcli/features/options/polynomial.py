@@ -52,7 +52,7 @@ class Products(Step):
 def add_terms(draft: Draft, methods: dict[str, Method], gaps_stay: bool) -> None:
     """A term is made where every column in it allows its degree and its kind."""
     methods = {name: method for name, method in methods.items() if method.name != "none"}
-    degrees = {name: method.count(None, "a degree", 1, MOST_DEGREE) for name, method in methods.items()}
+    degrees = {name: method.whole(None, "a degree", 1, MOST_DEGREE) for name, method in methods.items()}
     groups = []
     for degree in range(2, max(degrees.values(), default=0) + 1):
         reaching = [name for name in methods if degrees[name] >= degree]

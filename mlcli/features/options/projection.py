@@ -84,7 +84,7 @@ def _project_columns(draft: Draft, choices: Choices, method: Method, columns: li
 def _principal(matrix: Matrix, method: Method, draft: Draft) -> tuple[Array, Array]:
     wanted = method.number(DEFAULT_SHARE, "how many components, or their share of the variance", 1e-9)
     if wanted >= 1:
-        wanted = method.count(None, "how many components")
+        wanted = method.whole(None, "how many components")
         _check_count(method, wanted, min(matrix.dense.shape), f"{counted(len(matrix), 'row')} of", matrix)
     rows = Target(np.zeros(len(matrix)), weights=draft.weights)
     fit: Any = make_learner("pca", {"n_components": wanted}).fit(matrix, rows, draft.context)
@@ -96,7 +96,7 @@ def _discriminant(matrix: Matrix, method: Method, draft: Draft) -> tuple[Array, 
     if not target.classes:
         raise MlcliError(f"{method.typed} needs a target of classes, and this one is a number. Use --project pca.")
     most = min(target.classes - 1, matrix.dense.shape[1])
-    wanted = method.count(max(most, 1), "how many directions")
+    wanted = method.whole(max(most, 1), "how many directions")
     _check_count(method, wanted, most, f"{counted(target.classes, 'class', 'classes')} and", matrix)
     fit: Any = make_learner("lda").fit(matrix, target, draft.context)
     if not fit.directions.shape[1]:

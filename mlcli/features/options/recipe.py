@@ -17,7 +17,7 @@ def follow_options(
     choices = Choices(options, draft.inputs, draft.table.name)
     _clean(draft, choices, gaps_may_stay=needs.gaps or for_writing)
     binned = _bin(draft, choices)
-    numbers = {name: kind for name, kind in _types(draft).items() if kind == "number"}
+    numbers = {column.name for column in draft.columns("number")}
     terms = choices.assign("polynomial", _types(draft))
     _choose_encodings(draft, choices, binned, labels, for_writing)
     logged = _choose_scalings(draft, choices, numbers)
@@ -80,7 +80,7 @@ def _choose_encodings(
         methods = {name: Method("encode", how, "", "", False) for name, how in defaults.items() if how} | methods
     for name, method in methods.items():
         if types[name] == "text":
-            draft.word_methods[name] = method.name, method.count(None, "how many words") if method.argument else None
+            draft.word_methods[name] = method.name, method.whole(None, "how many words") if method.argument else None
         elif method.name == "onehot":
             draft.level_limits[name] = _level_limit(method)
         else:
@@ -95,10 +95,10 @@ def _level_limit(method: Method) -> tuple[int | None, float | None]:
     if method.argument.lower() == "all":
         return None, 0.0
     least_share = method.number(None, "the most levels to keep, the least share of rows for a level, or all")
-    return (None, least_share) if least_share < 1 else (method.count(None, "the most levels to keep"), 0.0)
+    return (None, least_share) if least_share < 1 else (method.whole(None, "the most levels to keep"), 0.0)
 
 
-def _choose_scalings(draft: Draft, choices: Choices, numbers: dict[str, ColumnType]) -> dict[str, str]:
+def _choose_scalings(draft: Draft, choices: Choices, numbers: set[str]) -> dict[str, str]:
     """Gives the new names of the columns that became logarithms."""
     # A category that became numbers is scaled as they are, and a flag or a one-hot column never is.
     types: dict[str, ColumnType] = dict.fromkeys(draft.inputs, "number")

@@ -87,7 +87,7 @@ def _by_gain(matrix: Matrix, method: Method, draft: Draft) -> Array:
         chance = (count - 1) / (2 * np.log(2) * len(classes))
         gains += (split_gains(inside, np.bincount(classes, minlength=count)) - chance).tolist()
     wanted = method.number(10, "how many features to keep, or their share", 1e-9)
-    wanted = max(round(wanted * len(gains)), 1) if wanted < 1 else method.count(10, "how many features to keep")
+    wanted = max(round(wanted * len(gains)), 1) if wanted < 1 else method.whole(10, "how many features to keep")
     kept = np.zeros(len(gains), bool)
     kept[np.argsort(-np.array(gains), kind="stable")[:wanted]] = True
     return kept
