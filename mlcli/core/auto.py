@@ -9,7 +9,7 @@ from mlcli.errors import MlcliError
 
 
 class Auto(Learner):
-    """Tries boosters, a neural network, a kernel method and a linear model, and blends those that help.
+    """Tries boosting, a small neural network and a linear model, and blends those that help.
 
     The most accurate choice, and the default. A larger --budget tries more members.
     """

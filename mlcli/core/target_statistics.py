@@ -7,6 +7,7 @@ from mlcli.core.context import Context
 from mlcli.core.matrix import Target
 
 FOLDS = 5
+MOST_SUMS = 5_000_000
 
 
 def fit_level_means(codes: Array, level_count: int, target: Target, context: Context) -> tuple[Array, Array]:
@@ -36,6 +37,15 @@ def fit_level_means(codes: Array, level_count: int, target: Target, context: Con
     table = prior + level_deviations / (level_weights + strength)
     without_fold = prior + (level_deviations - deviations) / (level_weights - weights + strength)
     return table[:, 0], without_fold.reshape(cells, -1)[cell]
+
+
+def affordable(target: Target, level_count: int) -> Target:
+    """The target itself or, where levels x classes would be vast, its largest classes and one more for the rest."""
+    most = max(MOST_SUMS // (FOLDS * (level_count + 1) + len(target)), 8)
+    if target.classes <= most:
+        return target
+    rank = np.argsort(np.argsort(-target.average(), kind="stable"))
+    return Target(np.minimum(rank, most - 1).astype(np.int32)[target.values], most, target.weights)
 
 
 def _prior_strength(weights: Array, deviations: Array, variance: float) -> float:

@@ -14,8 +14,8 @@ from mlcli.core.learner import Learner
 from mlcli.core.metrics import METRICS, Scored, check_metric
 from mlcli.core.registry import make_learner
 from mlcli.errors import MlcliError
-from mlcli.feedback import collecting
 from mlcli.features.pipeline import Pipeline
+from mlcli.feedback import collecting
 from mlcli.model.model import Member, decide, threshold_leaning
 from mlcli.settings.commands import FitSettings
 from mlcli.training.choices import best_leaning, cross_choose

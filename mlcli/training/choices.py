@@ -8,12 +8,14 @@ import numpy as np
 from mlcli.core.arrays import Array
 from mlcli.core.matrix import Target
 from mlcli.core.metrics import METRICS, Scored, measure
+from mlcli.core.stopping import row_losses
 from mlcli.model.model import decide, threshold_leaning
 from mlcli.training.validation import Validation
 
 Choice = TypeVar("Choice")
 MOST_ROWS = 20_000  # that a choice looks at
 PICKS = 12  # members drawn into a blend, with replacement
+PRIOR_ROWS = 500  # what trust in a member is worth, in held-out rows
 
 
 def cross_choose(
@@ -39,15 +41,25 @@ def loss(metric: str, scored: Scored) -> float:
     return np.inf if np.isnan(value) else -value if METRICS[metric].higher_is_better else value
 
 
-def blend_weights(predictions: Sequence[Array], target: Target, metric: str, positive: int | None) -> Array:
-    """Greedy forward selection with replacement (Caruana and others, 2004), which rarely overfits."""
+def blend_weights(
+    predictions: Sequence[Array], trusted: Array, target: Target, metric: str, positive: int | None
+) -> Array:
+    """Greedy forward selection with replacement (Caruana and others, 2004).
+
+    Few rows cannot tell members apart, so there the weights lean towards the `trusted` ones, which are seldom far off.
+    """
     stacked, losses = _blend_loss(predictions, target, metric, positive)
     picks, total = np.zeros(len(stacked)), np.zeros_like(stacked[0])
     for count in range(1, PICKS + 1):
         best = int(np.argmin(losses((total + stacked) / count)))
         picks[best] += 1
         total += stacked[best]
-    return picks / PICKS
+    alone = np.array([row_losses(target, made).mean() for made in predictions]) + 1e-300
+    prior = trusted * (alone[trusted].min() / np.maximum(alone, alone[trusted].min())) ** 2
+    doubt = PRIOR_ROWS / (PRIOR_ROWS + len(target))
+    weights = (1 - doubt) * picks / PICKS + doubt * prior / prior.sum()
+    weights[weights < 0.5 / PICKS] = 0  # not worth its time in every prediction
+    return weights / weights.sum()
 
 
 def _blend_loss(

@@ -1,8 +1,10 @@
 """`auto`: unlike learners on shared folds, blended and calibrated on their held-out predictions."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,10 +13,10 @@ from mlcli.core.auto import Auto
 from mlcli.core.boosting.learner import Boosting
 from mlcli.core.context import Context
 from mlcli.core.learner import Learner
+from mlcli.core.matrix import Target
 from mlcli.core.metrics import Scored, measure
+from mlcli.core.network.learner import Network
 from mlcli.core.registry import make_learner
-from mlcli.core.smooth.kernel_ridge import KernelRidge
-from mlcli.core.smooth.network import Network
 from mlcli.core.stopping import row_losses
 from mlcli.model.model import sharpen
 from mlcli.training.choices import blend_weights, cross_choose, sharpness
@@ -51,12 +53,14 @@ def blend_portfolio(auto: Auto, validation: Validation, wrap: Callable[[Learner]
     if len(trials[0].predictions) < len(target):  # the budget did not allow even one member every fold
         return Blend(((trials[0], 1.0),), trials[0].predictions)
 
+    trusted = np.array([trial.name in ("boosting", "network") for trial in trials])
+
     def mix(weights: Array, places: Array) -> Array:
         return np.asarray(sum(weight * trial.predictions[places] for weight, trial in zip(weights, trials) if weight))
 
     def choose(places: Array) -> tuple[Array, float]:
         own = target.take(places)
-        weights = blend_weights([trial.predictions[places] for trial in trials], own, metric, positive)
+        weights = blend_weights([trial.predictions[places] for trial in trials], trusted, own, metric, positive)
         return weights, sharpness(mix(weights, places), own) if target.classes else 1.0
 
     (weights, power), predictions = cross_choose(
@@ -82,8 +86,7 @@ def _try_members(
         if trials and left < 0.7 * entry.cost * trials[0].seconds + 0.1:
             continue
         own = context.branch(index) if index else context
-        if math.isfinite(left):
-            own = own.share(left / context.seconds_left())
+        own = replace(own, deadline=time.monotonic() + left)
         trial = cross_fit(entry.name, wrap(entry.learner), validation, own, rival=best)
         complete = len(trial.predictions) == len(validation.rows)
         if complete or not trials:
@@ -97,21 +100,30 @@ def _try_members(
 
 def _entries(problem: Problem, more: bool) -> Iterator[Entry]:
     """The members that suit the table, the most useful first. With `more`, those for a larger budget follow."""
-    target, rows = problem.target, len(problem.target)
-    values = target.values
-    amounts = (
-        not target.classes and values.min() >= 0 and np.mean((values - values.mean()) ** 3) > 0.7 * values.std() ** 3
-    )
+    target, rows, amounts = problem.target, len(problem.target), _is_amount(problem.target)
+    loss: Literal["auto", "poisson"] = "poisson" if amounts else "auto"
     has_text = any(spec.type == "text" for spec in problem.features.specs)
-    linear = make_learner("logistic", {"C": "auto"}) if target.classes else make_learner("ridge")
 
-    yield Entry("boosting", Boosting(), 1)
-    if has_text or rows < 10_000:
-        yield Entry("linear", linear, 0.3)
+    yield Entry("boosting", Boosting(loss=loss), 1)
+    if has_text or rows < 10_000 or len(problem.features.columns) > rows / 20:
+        yield Entry("linear", make_learner("logistic", {"C": "auto"}) if target.classes else make_learner("ridge"), 0.3)
     if rows < HOLDOUT_FROM:
-        yield Entry("network", Network(log_link=amounts), 1)
-    if rows < 8000 and target.classes <= 2:
-        yield Entry("kernel", KernelRidge(), 1)
+        yield Entry("network", Network(log_link=amounts), 0.7)
     if not more:
         return
-    yield Entry("deep boosting", Boosting(max_depth=8, max_bins=32, max_features=0.3), 1.5)
+    yield Entry("deep boosting", Boosting(max_depth=8, max_bins=32, effort=1.5), 2)
+    yield Entry("plain network", Network(ramps=0, stretch=0.2, width=128, steps=40, learning_rate=0.006), 2)
+    if rows * max(target.classes, 1) < 50_000:
+        yield Entry("extra-trees", make_learner("extra-trees", {"oob_score": False}), 1)
+    yield Entry("shallow boosting", Boosting(max_depth=4, max_bins=256, pairs=0, effort=2, loss=loss), 2)
+    yield Entry("slow boosting", Boosting(pairs=12, max_bins=96, effort=4, loss=loss), 5)
+    wide = Network(width=256, steps=50, ramps=12, learning_rate=0.004, most_rows_a_step=200_000, log_link=amounts)
+    yield Entry("wide network", wide, 8)
+
+
+def _is_amount(target: Target) -> bool:
+    """Whether the target is like a price or a count, never negative and skewed, where effects tend to multiply."""
+    if target.classes or target.values.min() < 0:
+        return False
+    shares = target.values / target.values.max()
+    return bool(np.mean((shares - shares.mean()) ** 3) > 0.7 * shares.std() ** 3)

@@ -14,8 +14,8 @@ from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Fitted, Learner
 from mlcli.core.stopping import Iterative, Panel, Run, stop_together
-from mlcli.feedback import collecting, progress
 from mlcli.features.pipeline import Pipeline
+from mlcli.feedback import collecting, progress
 from mlcli.training.tasks import run_tasks
 from mlcli.training.validation import Fold, Validation
 

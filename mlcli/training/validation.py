@@ -12,9 +12,9 @@ from mlcli.core.context import Context
 from mlcli.core.learner import Needs
 from mlcli.core.matrix import Matrix, Target
 from mlcli.errors import MlcliError, counted
-from mlcli.feedback import notify
 from mlcli.features.fitting import fit_features
 from mlcli.features.pipeline import Pipeline
+from mlcli.feedback import notify
 from mlcli.settings.groups import FeatureOptions, ValidationOptions
 from mlcli.training.problem import Problem
 

@@ -34,6 +34,7 @@ def prepare(settings: FitSettings) -> Problem:
         target=None if unsupervised else settings.target,
         task=None if unsupervised else task,
         roles=roles,
+        like={settings.time: "number"} if settings.time else None,  # not an identifier, whatever its name
     )
     column = None if settings.target is None else table[settings.target]
     if column is not None and column.name in [table[name].name for name in roles]:

@@ -9,7 +9,7 @@ from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.matrix import Matrix, Target
-from mlcli.core.target_statistics import fit_level_means
+from mlcli.core.target_statistics import affordable, fit_level_means
 from mlcli.stored import Stored
 
 FEW_LEVELS = 32
@@ -110,7 +110,7 @@ def _category(matrix: Matrix, index: int, target: Target, context: Context) -> l
     codes, levels = matrix.codes[:, index], len(matrix.layout.codes[index].levels)
     counts = np.roll(np.bincount(codes + 1, minlength=levels + 1), -1).astype(float)
     seen = np.count_nonzero(counts)
-    means, cross_fitted = fit_level_means(codes, levels, target, context)
+    means, cross_fitted = fit_level_means(codes, levels, affordable(target, levels), context)
     outputs = telling_outputs(means, int(np.clip(seen - 1, 1, MOST_STATISTICS)))
     recipes = [Level(index, means[:, output].copy()) for output in outputs]
     # The means of a few well-filled levels only put them in order, as any split of a category must.

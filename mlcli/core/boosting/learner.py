@@ -9,7 +9,7 @@ from mlcli.core.arrays import Array
 from mlcli.core.boosting.fitted import DEEPEST
 from mlcli.core.boosting.inputs import Column, Number, single_columns
 from mlcli.core.boosting.pairs import pair_columns
-from mlcli.core.boosting.run import BoostingRun, Schedule, X
+from mlcli.core.boosting.run import BoostingRun, Schedule
 from mlcli.core.boosting.state import LOGISTIC, POISSON, SOFTMAX, SQUARED, Rules
 from mlcli.core.context import Context
 from mlcli.core.learner import Needs, Search
@@ -31,16 +31,19 @@ class Boosting(Iterative):
     learning_rate: Annotated[float | None, Search(0.01, 0.4, log=True)] = Field(
         None, gt=0, le=2, description="The share of each Newton step that is taken. Default: grows with the rows."
     )
+    effort: float = Field(
+        1.0, ge=0.1, le=20, description="Divides the default learning rate, and multiplies the most trees."
+    )
     max_depth: Annotated[int, Search(2, 9)] = Field(6, ge=1, le=DEEPEST, description="Levels of each tree.")
     l2_regularization: Annotated[float, Search(0.3, 100, log=True)] = Field(
-        3.0, ge=0, description="Penalty on the square of each leaf's value."
+        6.0, ge=0, description="Penalty on the square of each leaf's value."
     )
     min_child_weight: float = Field(0.0, ge=0, description="A split gains nothing where a child has less hessian.")
     subsample: Annotated[float | None, Search(0.4, 1.0)] = Field(
         None, gt=0, le=1, description="Share of the rows that choose a tree's splits. Default: 0.8, less on many rows."
     )
     max_features: Annotated[float | None, Search(0.15, 1.0)] = Field(
-        None, gt=0, le=1, description="Share of the columns searched at each level. Default: 0.5, less on many."
+        None, gt=0, le=1, description="Share of the columns searched at each level. Default: 0.4, less on many."
     )
     random_strength: Annotated[float, Search(0.0, 2.0)] = Field(
         0.5, ge=0, description="Noise added to the scores of splits, against overfitting."
@@ -66,9 +69,9 @@ class Boosting(Iterative):
         columns = single_columns(matrix, target, context)
         columns += pair_columns(columns, self.pairs, matrix, target, context, self.importance)
         schedule = Schedule(
-            self.n_estimators or int(np.clip(4e8 // rows, 400, X.get("max", 2000))),
-            self.max_features or min(X.get("cs", 0.5), X.get("wide", 3.0) / len(columns) ** 0.5),
-            0 if self.learning_rate or self.n_estimators or rows > 100_000 else X.get("ramp", 0),
+            self.n_estimators or int(self.effort * np.clip(4e8 // rows, 400, 2000)),
+            self.max_features or min(0.4, 3 / len(columns) ** 0.5),
+            0 if self.learning_rate or self.n_estimators or rows > 100_000 else 300 * self.effort,
         )
         return BoostingRun(self._rules(target, context), schedule, columns, target, watched, context)
 
@@ -88,18 +91,17 @@ class Boosting(Iterative):
     def _rules(self, target: Target, context: Context) -> Rules:
         rows = len(target)
         # A tree that serves many classes does less for each, so it takes a longer step.
-        rate = min(X.get("lr", 0.08) * (rows / 4000) ** 0.3 * (X.get("mlr", 3) if target.classes > 2 else 1), 0.5)
+        rate = min(0.11 * (rows / 4000) ** 0.3 * (3 if target.classes > 2 else 1), 0.5 if target.classes > 2 else 0.35)
         return Rules(
             seed=context.seed % 2**31,
             loss=self._loss(target),
             depth=self.max_depth,
-            learning_rate=self.learning_rate or (0.1 if self.n_estimators else rate),
+            learning_rate=self.learning_rate or (0.1 if self.n_estimators else rate / self.effort),
             penalty=self.l2_regularization,
             least_weight=self.min_child_weight,
             row_share=self.subsample or min(0.8, (20_000 / rows) ** 0.5),
             noise=self.random_strength,
             coarse_bins=self.max_bins,
-            inherit=X.get("inh", 0.0),
         )
 
     def _loss(self, target: Target) -> int:

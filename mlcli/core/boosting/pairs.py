@@ -9,7 +9,7 @@ from mlcli.core.arrays import Array
 from mlcli.core.boosting.inputs import Column, Level, LevelPair, Number, NumberPair, pair_keys, telling_outputs
 from mlcli.core.context import Context
 from mlcli.core.matrix import Matrix, Target
-from mlcli.core.target_statistics import fit_level_means
+from mlcli.core.target_statistics import affordable, fit_level_means
 
 LEADING_NUMBERS = 6
 LEADING_CATEGORIES = 4
@@ -70,6 +70,6 @@ def _number_pairs(matrix: Matrix, first: int, second: int) -> Iterator[NumberPai
 
 def _level_pair(matrix: Matrix, target: Target, context: Context, first: int, second: int) -> Column:
     keys, codes = np.unique(pair_keys(matrix, first, second), return_inverse=True)
-    means, cross_fitted = fit_level_means(codes, len(keys), target, context)
+    means, cross_fitted = fit_level_means(codes, len(keys), affordable(target, len(keys)), context)
     [output] = telling_outputs(means, 1)
     return Column(LevelPair(first, second, keys, means[:, output].copy()), cross_fitted[:, output])

@@ -8,6 +8,8 @@ from mlcli.core.boosting.splitting import choose_split, draw_columns, route, sea
 from mlcli.core.boosting.state import SQUARED, State
 from mlcli.core.kernel import kernel
 
+INHERITED = 0.7  # the penalty draws a node's step towards this share of its parent's
+
 
 def grow(state: State, first: int, last: int) -> None:
     """Grow the trees from `first` up to `last`."""
@@ -102,7 +104,7 @@ def _set_leaf_values(state: State, tree: int) -> None:
         for node in range(leaves - 1, 0, -1):
             sums[node] = sums[2 * node] + sums[2 * node + 1]
         for node in range(1, 2 * leaves):  # each node's step takes the place of its sums; node 0 stays zero
-            parent = rules.inherit * sums[node // 2].real
+            parent = INHERITED * sums[node // 2].real
             sums[node] = (rules.penalty * parent - sums[node].real) / (sums[node].imag + rules.penalty + 1e-6)
         for leaf in range(leaves):
             step = sums[leaves + leaf].real

@@ -19,13 +19,12 @@ from mlcli.core.stopping import Run
 from mlcli.core.trees.binning import GAP, find_bins
 
 STEP = 16  # trees between looks at the held-out loss
-X = {}
 
 
 class Schedule(NamedTuple):
     rounds: int
     column_share: float
-    ramp: int = 0  # over this many trees the learning rate climbs, so that noisy tables stop while it is low
+    ramp: float = 0  # over this many trees the learning rate climbs, so that noisy tables stop while it is low
 
 
 class BoostingRun(Run):
@@ -97,7 +96,7 @@ class BoostingRun(Run):
     def _grow_to(self, last: int, context: Context) -> None:
         rate, ramp = self.rules.learning_rate, self.schedule.ramp
         if ramp:
-            rate *= min(1.0, X.get("r0", 0.3) + self.grown / ramp)
+            rate *= min(1.0, 0.3 + self.grown / ramp)
         self.state = self.state._replace(rules=self.rules._replace(learning_rate=rate))
         self._set_chances()
         at_once = 1 if len(self.state.scratch.sums) > 1 else STEP  # on a large table, look at the clock often
@@ -111,9 +110,8 @@ class BoostingRun(Run):
     def _set_chances(self) -> None:
         """Columns that have brought gain are searched more often, which spares most of the work on a wide table."""
         importance, share = self.state.trees.importance, self.schedule.column_share
-        merit = np.sqrt(importance) + X.get("floor", 0.5) * np.sqrt(importance).mean() + 1e-30
-        adapts = len(importance) > X.get("adapt", 40) and share < 1
-        self.state.rows.chances[:] = np.minimum(share * merit / merit.mean(), 0.8) if adapts else share
+        merit = np.sqrt(importance) + 0.5 * np.sqrt(importance).mean() + 1e-30
+        self.state.rows.chances[:] = np.minimum(share * merit / merit.mean(), 0.8) if share < 0.8 else share
 
     def _trees(self, rounds: slice) -> SymmetricTrees:
         trees = self.state.trees

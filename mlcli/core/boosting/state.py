@@ -24,7 +24,6 @@ class Rules(NamedTuple):
     row_share: float  # of the rows that choose a tree's splits
     noise: float  # added to the score of each candidate split, in standard deviations
     coarse_bins: int  # a search merges neighbouring bins down to about this many
-    inherit: float  # the share of its parent's value towards which the penalty draws a leaf
 
 
 class Rows(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.matrix import Matrix, Target
-from mlcli.core.target_statistics import fit_level_means
+from mlcli.core.target_statistics import affordable, fit_level_means
 from mlcli.stored import Stored, require
 
 # Up to this many levels are simply put in order of their mean target. More could memorise it, so they are cross-fitted.
@@ -51,7 +51,7 @@ def fit_columns(matrix: Matrix, target: Target, context: Context) -> tuple[TreeC
     numbers, lookups, cross_fitted = matrix.dense.shape[1], list[Lookup](), {}
     for category, feature in enumerate(matrix.layout.codes):
         codes, levels = matrix.codes[:, category], len(feature.levels)
-        table, own = _main_directions(*fit_level_means(codes, levels, target, context), levels)
+        table, own = _main_directions(*fit_level_means(codes, levels, affordable(target, levels), context), levels)
         for means, training in zip(table.T, own.T):
             if levels > FEW_LEVELS:
                 cross_fitted[numbers + len(lookups)] = training

@@ -13,15 +13,17 @@ from mlcli.core.kernel import kernel
 from mlcli.core.learner import Fitted, Needs
 from mlcli.core.links import softmax
 from mlcli.core.matrix import Layout, Matrix, Target
-from mlcli.core.smooth.embedding import Embedding, fit_embedding
+from mlcli.core.network.embedding import Embedding, fit_embedding
 from mlcli.core.stopping import Iterative, Run
 from mlcli.document import Block, Facts, Plot, Series
 
 
 class Network(Iterative):
+    """Two hidden layers on an `Embedding` of the matrix."""
+
     width: int = 96
-    steps: int = 20  # looks at the held-out loss, between which it trains on about `rows_a_step` rows
-    epochs_a_step: float = 2.0
+    steps: int = 20  # looks at the held-out loss, each after two passes over the rows
+    most_rows_a_step: int = 30_000
     learning_rate: float = 0.01
     decay: float = 0.1
     ramps: int = 6
@@ -75,7 +77,7 @@ class NetworkRun(Run):
         self.template, self.wanted = _output_scale(embedding, target, settings.log_link)
         self.weights = (target.row_weights() / target.row_weights().mean()).astype(np.float32)[:, None]
         self.batch = min(int(np.clip(2 * len(target) ** 0.5, 32, 256)), len(target))
-        self.updates_a_step = max(16, int(settings.epochs_a_step * len(target) / self.batch))
+        self.updates_a_step = max(16, min(2 * len(target), settings.most_rows_a_step) // self.batch)
         self.updates, self.queue = 0, np.empty(0, np.int64)
 
         self.sizes = [self.points.shape[1], settings.width, settings.width, self.wanted.shape[1]]

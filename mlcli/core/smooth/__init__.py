@@ -1,1 +1,0 @@
-"""Members of `auto` that fit smooth functions, where trees can only fit steps."""
