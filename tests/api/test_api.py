@@ -100,7 +100,8 @@ def test_preprocess_returns_a_frame(frame):
     rows = frame[100:400]
     ready = mlcli.preprocess(rows, "churned", scale="zscore")
     assert ready.index.equals(rows.index)
-    np.testing.assert_allclose(ready.age, (rows.age - rows.age.mean()) / rows.age.std(ddof=0))
+    charge = rows.monthly_charge
+    np.testing.assert_allclose(ready.monthly_charge, (charge - charge.mean()) / charge.std(ddof=0))
 
 
 def test_bad_calls_are_explained(trained, frame):
