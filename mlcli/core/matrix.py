@@ -76,6 +76,10 @@ class Target:
     def row_weights(self) -> Array:
         return np.ones(len(self)) if self.weights is None else self.weights
 
+    def with_relative_weights(self) -> Self:
+        """Weights that average 1, for learners whose defaults count in rows."""
+        return self if self.weights is None else replace(self, weights=self.weights / self.weights.mean())
+
     def average(self) -> Array:
         """The class shares, or the mean as an array of no dimensions."""
         if not self.classes:

@@ -63,6 +63,8 @@ class Fold:
             labels=problem.labels,
         )
         if kept is not None:
+            dropped = f"{counted(len(target) - len(kept), 'row')} of {len(target):,}"
+            notify("dropped-rows", f"The feature options left {dropped} out of the fit. They are still predicted.")
             rows, target = np.arange(len(problem.target))[rows][kept], target.take(kept)
         return FoldData(pipeline, matrix, target, pipeline.transform(problem.features.take(self.test)), rows)
 

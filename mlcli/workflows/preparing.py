@@ -52,6 +52,10 @@ def prepare(settings: FitSettings) -> Problem:
         check_training(
             features, table[column.name], identifiers=table.select(identifiers), grouped=bool(group), options=settings
         )
+    # The tables state the task too, but JSON has no room for the option, and classes made of numbers may surprise.
+    counts_as_classes = len(problem.labels) > 2 and problem.labels[0].lstrip("-").isdigit()
+    if task is None and (settings.as_json or counts_as_classes):
+        notify("task", f'Took "{settings.target}" for {problem.task}. --task overrides that.')
     _check_options(problem, settings)
     return replace(problem, identifiers=identifiers, weight=weight, group=group)
 

@@ -65,7 +65,7 @@ class Boosting(Iterative):
         return self.n_estimators is None
 
     def start(self, matrix: Matrix, target: Target, watched: Matrix, context: Context) -> Run:
-        rows = len(target)
+        rows, target = len(target), target.with_relative_weights()
         columns = single_columns(matrix, target, context)
         columns += pair_columns(columns, self.pairs, matrix, target, context, self.importance)
         schedule = Schedule(

@@ -35,7 +35,7 @@ class Network(Iterative):
         return Needs(gaps=True, categories="codes")
 
     def start(self, matrix: Matrix, target: Target, watched: Matrix, context: Context) -> Run:
-        return NetworkRun(self, matrix, target, watched, context)
+        return NetworkRun(self, matrix, target.with_relative_weights(), watched, context)
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class NetworkRun(Run):
         self.points, self.held = _with_ones(points, np.float32), _with_ones(embedding.apply(watched), np.float32)
         self.settings, self.random, self.context = settings, context.random(3), context
         self.template, self.wanted = _output_scale(embedding, target, settings.log_link)
-        self.weights = (target.row_weights() / target.row_weights().mean()).astype(np.float32)[:, None]
+        self.weights = target.row_weights().astype(np.float32)[:, None]
         self.batch = min(int(np.clip(2 * len(target) ** 0.5, 32, 256)), len(target))
         self.updates_a_step = max(16, min(2 * len(target), settings.most_rows_a_step) // self.batch)
         self.updates, self.queue = 0, np.empty(0, np.int64)

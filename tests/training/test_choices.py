@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from mlcli.core.links import probabilities
+from mlcli.core.matrix import Target
+from mlcli.training.choices import best_leaning, blend_weights, sharpness
+
+RANDOM = np.random.default_rng(0)
+SCORES = RANDOM.normal(-2, 2, size=(20_000, 1))
+CHANCES = probabilities(SCORES)
+CLASSES = Target((RANDOM.random(20_000) < CHANCES[:, 1]).astype(np.int32), 2)
+
+
+def test_a_blend_averages_independent_errors_and_leaves_out_a_bad_member():
+    members = [RANDOM.normal(size=20_000) * spread for spread in (1, 1, 10)]
+    weights = blend_weights(members, np.array([True, False, False]), Target(np.zeros(20_000)), "rmse", None)
+    np.testing.assert_allclose(weights, [0.5, 0.5, 0], atol=0.02)
+
+
+def test_calibration_undoes_overconfidence():
+    assert sharpness(probabilities(2 * SCORES), CLASSES) == pytest.approx(0.5, abs=0.03)
+    assert sharpness(CHANCES, CLASSES) == pytest.approx(1, abs=0.05)
+
+
+def test_balanced_accuracy_is_best_where_the_threshold_is_the_class_share():
+    leaning = best_leaning(CHANCES, CLASSES, "balanced_accuracy", 1)
+    assert leaning[0] / leaning.sum() == pytest.approx(CLASSES.values.mean(), abs=0.06)
