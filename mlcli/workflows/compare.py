@@ -127,4 +127,4 @@ def _ranked(outcomes: dict[str, Candidate | Exception], validation: Validation) 
     units = validation.rows if validation.groups is None else validation.groups
     widen = WIDENING if len(validation.folds) > 1 else 1.0
     entries = [entry(name, found) for name, found in outcomes.items()]
-    return rank(entries, validation.metric, units, validation.problem.context.seed, widen)
+    return rank(entries, validation.metric, units, widen)

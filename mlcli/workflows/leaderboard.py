@@ -45,9 +45,7 @@ class Leaderboard(NamedTuple):
         return {"metric": self.metric, "best": best, "leaderboard": [entry.figures() for entry in self.entries]}
 
 
-def rank(
-    entries: Iterable[Entry], metric: str, groups: Array | None = None, seed: int = 0, widen: float = 1.0
-) -> Leaderboard:
+def rank(entries: Iterable[Entry], metric: str, groups: Array | None = None, widen: float = 1.0) -> Leaderboard:
     """Equal scores keep their order. `groups` and `widen` are as for `paired_difference`."""
     sign = -1 if METRICS[metric].higher_is_better else 1
 
@@ -60,7 +58,7 @@ def rank(
         # A budget may have left a candidate with fewer folds, and so without a partner for each row.
         if (best := ranked[0].scored) is not None and entry.scored is not None and len(entry.scored) == len(best):
             paired = None if groups is None else groups[: len(best)]
-            gap = paired_difference(metric, entry.scored, best, paired, seed, widen) if place else Estimate(0, 0, 0)
+            gap = paired_difference(metric, entry.scored, best, paired, widen) if place else Estimate(0, 0, 0)
             ranked[place] = entry._replace(gap=gap)
     return Leaderboard(metric, ranked)
 

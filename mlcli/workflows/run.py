@@ -111,7 +111,7 @@ def _rank(variants: list[Variant], study: StudySettings) -> Leaderboard:
     if not (standing := _standing(variants)):
         return Leaderboard(study.metric or "", entries)
     first = standing[0]
-    return rank(entries, first.record["metric"], first.units(), study.seed, first.record["widening"])
+    return rank(entries, first.record["metric"], first.units(), first.record["widening"])
 
 
 def _entry(variant: Variant, tested: bool) -> Entry:

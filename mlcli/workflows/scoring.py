@@ -47,7 +47,6 @@ def score(
     groups: Array | None = None,
     lines: Array | None = None,
     rows: Array | None = None,
-    seed: int = 0,
     detail: bool = False,
     widen: float = 1.0,
 ) -> Scores:
@@ -66,7 +65,7 @@ def score(
 
 
 def paired_difference(
-    name: str, first: Scored, second: Scored, groups: Array | None = None, seed: int = 0, widen: float = 1.0
+    name: str, first: Scored, second: Scored, groups: Array | None = None, widen: float = 1.0
 ) -> Estimate:
     """The first score minus the second, on the same rows."""
     return difference(name, first, second, units(groups), widen)

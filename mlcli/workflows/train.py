@@ -130,7 +130,6 @@ def held_out_scores(candidate: Candidate, validation: Validation, detail: bool =
         groups=problem.context.take(rows).groups,
         lines=problem.features.lines[rows],
         rows=rows if "bootstrap" in validation.method else None,
-        seed=problem.context.seed,
         detail=detail,
         widen=WIDENING if len(validation.folds) > 1 else 1.0,
     )

@@ -115,7 +115,7 @@ def tune(settings: TuneSettings) -> Tuning:
         best=best,
         scores=result.scores,
         leaderboard=Leaderboard(final.metric, entries),
-        gain=paired_difference(final.metric, better.scored, worse.scored, final.groups, settings.seed),
+        gain=paired_difference(final.metric, better.scored, worse.scored, final.groups),
         interrupted=tuner.interrupted,
         path=settings.output and save_model(result.model, settings.output),
         seconds=time.monotonic() - began,
