@@ -17,7 +17,7 @@ from mlcli.errors import MlcliError
 from mlcli.feedback import notify
 from mlcli.model.encoding import decode, encode
 from mlcli.stored import Stored
-from mlcli.tables.files import atomic_output
+from mlcli.tables.files import atomic_output, can_rewind
 from mlcli.version import __version__
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def save(value: Stored, path: Path) -> None:
 def load(path: str | Path) -> Stored:
     try:
         with Path(path).open("rb") as opened:
-            file = opened if opened.seekable() else io.BytesIO(opened.read())
+            file = opened if can_rewind(opened) else io.BytesIO(opened.read())
             _check_seal(file, path)
             file.seek(0)
             return _unpack(file, path)

@@ -91,13 +91,15 @@ def blanked(cells: Cells, blank: Array) -> Cells:
 
 def encode(cells: Cells) -> tuple[Array, Cells]:
     """Each cell's index, or -1 for a null, and the distinct cells in order of appearance."""
+    if len(cells) == 1 and not cells.null_count:  # as when a service predicts row by row
+        return np.zeros(1, np.int32), cells
     encoded = call("dictionary_encode", cells)
     return to_numpy(encoded.indices, np.int32, -1), encoded.dictionary
 
 
 def spread(values: Array, codes: Array, blank: float) -> Array:
     """The value that each code from `encode` stands for."""
-    return np.concatenate([values, np.full(1, blank, values.dtype)])[codes]
+    return np.concatenate([values, np.array([blank], values.dtype)])[codes]
 
 
 def may_be_padded(cells: Cells) -> bool:

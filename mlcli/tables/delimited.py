@@ -22,6 +22,8 @@ _HEAD_BYTES = 128 << 10
 _BYTES_A_COLUMN = 4096  # a wide table gets larger pieces, so that the work on each column of one is worth starting
 _SEPARATORS = ["\t", ";", "|", ","]  # the comma is last, because cells hold it most often
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+_QUOTED_CELL = rb'(?<![^\n,;|\t ])"[^"]*+(?:""[^"]*+)*+"'
+_WIDE_CELLS, _WIDE_HEAD_ROWS = 1000, 12  # a few such rows show the layout, if they outnumber the titles above them
 _NO_SEPARATOR = "\x1f"  # of a table with one column
 
 
@@ -96,7 +98,7 @@ def _given(separator: str) -> str:
 def _sniffed(text: bytes) -> str:
     """The sniffer wants rows that agree, so it gets a typical row and the header, without titles or cell contents."""
     head = b"\n".join(line[1].rstrip(b"\r\n") for line in islice(re.finditer(rb"([^\r\n]+)", text), HEAD_ROWS))
-    lines = re.sub(rb'(?<![^\n,;|\t ])"[^"]*+(?:""[^"]*+)*+"', b"", head).split(b"\n")
+    lines = (re.sub(_QUOTED_CELL, b"", head) if b'"' in head else head).split(b"\n")
     shapes = [tuple(line.count(separator.encode()) for separator in _SEPARATORS) for line in lines]
     typical = max(Counter(shapes).items(), key=lambda pair: pair[1] + any(pair[0]) / 2)[0]
     if not any(typical):
@@ -130,7 +132,8 @@ def _head_rows(text: _Text, separator: str) -> list[Row]:
         line = row.next_line
         if row.filled:
             rows.append(row)
-        if len(rows) == HEAD_ROWS:
+        wide = sum(row.filled > _WIDE_CELLS for row in rows) if row.filled > _WIDE_CELLS else 0
+        if len(rows) == HEAD_ROWS or wide > max(_WIDE_HEAD_ROWS, len(rows) / 2):
             break
     if len(rows) == 1:  # a quote left open in the header swallows every row
         _check_quotes(text, separator, records.find_quotes(text.held, separator), ended=True)

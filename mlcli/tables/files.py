@@ -4,12 +4,13 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedWriter
 from pathlib import Path
 from typing import BinaryIO
 
 from mlcli.errors import MlcliError
 
-_drafts: set[Path] = set()
+_drafts: dict[Path, BufferedWriter] = {}
 
 
 def check_output(path: Path | str | None, inputs: Iterable[object] = ()) -> None:
@@ -28,6 +29,8 @@ def check_output(path: Path | str | None, inputs: Iterable[object] = ()) -> None
             raise MlcliError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
         if path.exists() and not os.access(path, os.W_OK):
             raise MlcliError(f"Cannot write {path}: it is read-only. Choose another name.")
+        if path.exists():
+            path.open("r+b").close()  # Windows cannot replace a file that another program, such as Excel, has open
         trial = _draft_beside(path.resolve())
         trial.touch(exist_ok=False)
         trial.unlink()
@@ -44,9 +47,9 @@ def atomic_output(path: Path | str) -> Iterator[BinaryIO]:
             return
         final = path.resolve()  # write through a link, as a shell does
         draft = _draft_beside(final)
-        _drafts.add(draft)
         try:
             with draft.open("xb") as file:
+                _drafts[draft] = file
                 with suppress(OSError):  # a private file stays private
                     draft.chmod(stat.S_IMODE(final.stat().st_mode))
                 yield file
@@ -55,14 +58,25 @@ def atomic_output(path: Path | str) -> Iterator[BinaryIO]:
             draft.replace(final)
         finally:
             draft.unlink(missing_ok=True)
-            _drafts.discard(draft)
+            _drafts.pop(draft, None)
 
 
 def discard_unfinished() -> None:
     """Remove the drafts of all open outputs, for a process that is about to exit without unwinding."""
-    for draft in tuple(_drafts):
+    for draft, file in tuple(_drafts.items()):
         with suppress(OSError):
-            draft.unlink()
+            try:
+                draft.unlink()
+            except PermissionError:  # Windows removes no open file
+                file.raw.close()
+                draft.unlink()
+
+
+def can_rewind(file: BinaryIO) -> bool:
+    """Windows calls a pipe seekable, and then does not seek."""
+    with suppress(OSError):  # a file in memory has no descriptor
+        return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+    return file.seekable()
 
 
 def _draft_beside(path: Path) -> Path:
@@ -80,7 +94,9 @@ def _same_file(path: Path, source: object) -> bool:
     try:
         return os.path.samestat(path.stat(), os.fstat(0) if str(source) == "-" else Path(source).stat())
     except OSError:
-        return path.resolve() == Path(source).resolve()
+        # Two files that are yet to be written. On macOS and Windows, names that differ in case would be one file.
+        alike = str(path.resolve()).casefold() == str(Path(source).resolve()).casefold()
+        return alike and not path.exists() and not Path(source).exists()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A block of cells as numbers. pyarrow casts the plain ones, and only the distinct others are read one by one."""
 
 import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ LONGEST_AMOUNT = 15  # digits; a float64 cannot tell longer whole numbers apart
 _PLAIN = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 CODE = rf"^(0[0-9]+|-?[0-9]{{{LONGEST_AMOUNT + 1},}})$"
 _GLANCE = 8  # cells, which mostly prove the decimal mark
+_BATCH_CELLS = 1 << 16
 _NOT_A_NUMBER = Number(math.nan, math.nan)
 
 
@@ -34,6 +36,40 @@ def parse_numbers(cells: Cells, gaps: Gaps) -> Parsed:
     return parsed
 
 
+def parse_plain_columns(columns: Sequence[Cells], gaps: Gaps) -> Iterator[Parsed | None]:
+    """Short columns of text are cast many at a time. None stands for one that needs `parse_numbers`.
+
+    Codes such as 007 are not counted, so this serves columns that are known to be numbers.
+    """
+    step = max(_BATCH_CELLS // max(len(columns[0]), 1), 1)
+    for start in range(0, len(columns), step):
+        batch = columns[start : start + step]
+        yield from (len(batch) > 1 and _plain_batch(batch, gaps)) or [None] * len(batch)
+
+
+def _plain_batch(columns: Sequence[Cells], gaps: Gaps) -> list[Parsed | None]:
+    rows = len(columns[0])
+    if not rows or gaps.values or not all(map(arrow.is_text, columns)):
+        return []
+    cells = without_gap_tokens(pa.concat_arrays(columns), gaps)
+    try:
+        arrow.cast(cells.slice(0, _GLANCE), pa.float64())  # a cast is slow to fail on every cell
+        values = arrow.to_numpy(arrow.cast(cells, pa.float64()), np.float64, np.nan)
+    except pa.ArrowInvalid:
+        return []
+    content, offsets = arrow.text_bytes(cells)
+    pointless = np.diff(np.flatnonzero(content == ord(POINT)).searchsorted(offsets[::rows])) == 0
+    glanced = (np.arange(0, len(cells), rows)[:, None] + np.arange(min(rows, 4 * _GLANCE))).ravel()
+    point, comma = _readings(arrow.take(cells, glanced), values[glanced], POINT)
+    proving = (np.isnan(comma) & ~np.isnan(point)).reshape(len(columns), -1)
+    by_column = values.reshape(-1, rows)
+    settled = (pointless | proving.any(axis=1)) & ~np.isinf(by_column).any(axis=1)
+    return [
+        Parsed(own, proofs={} if whole else {POINT: row}) if done else None
+        for own, done, whole, row in zip(by_column, settled, pointless, proving.argmax(axis=1).tolist())
+    ]
+
+
 def as_numbers_if_plain(cells: Cells) -> Cells:
     """Text as whole numbers or floats, if every cell is plainly one and none is a code such as 007."""
     if not (arrow.matches(cells, _PLAIN) | arrow.nulls(cells)).all() or arrow.matches(cells, CODE).any():
@@ -46,7 +82,10 @@ def _without(values: Array, gaps: Gaps) -> Array:
 
 
 def _from_typed(cells: Cells) -> Parsed:
-    values = arrow.to_numpy(arrow.cast(cells, pa.float64()), np.float64, np.nan)
+    if pa.types.is_int64(cells.type):  # the usual kind, which NumPy converts sooner than a cast can start
+        values = arrow.to_numpy(cells, np.int64, np.nan).astype(np.float64, copy=False)
+    else:
+        values = arrow.to_numpy(arrow.cast(cells, pa.float64()), np.float64, np.nan)
     return Parsed(
         values, coded=int(np.count_nonzero(values >= 10.0**LONGEST_AMOUNT)) if pa.types.is_integer(cells.type) else 0
     )

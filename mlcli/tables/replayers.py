@@ -17,7 +17,7 @@ from mlcli.tables.dates import parse_dates
 from mlcli.tables.levels import labelled_texts
 from mlcli.tables.names import GAP, PADDING, UNSEEN, level_key
 from mlcli.tables.number_spelling import NUMBER_GAPS, TARGET_GAPS, read_number
-from mlcli.tables.numbers import parse_numbers
+from mlcli.tables.numbers import parse_numbers, parse_plain_columns
 from mlcli.tables.parsed import DASH_IS_ZERO, Evidence, Parsed, ambiguity, gaps_for, notify_each, settle, unproven_mark
 from mlcli.tables.table import Column, ColumnSpec
 
@@ -175,6 +175,18 @@ def replayer_for(spec: ColumnSpec, options: FileOptions, table: Source, is_targe
     if spec.type == "category":
         return (ClassReplayer if is_target else LevelReplayer)(spec, options, table)
     return (TextReplayer if spec.type in ("text", "id") else AmountReplayer)(spec, options, table)
+
+
+def convert_all(replayers: Sequence[Replayer], columns: Sequence[Cells]) -> list[Any]:
+    """`convert` of each replayer and its column. In a wide table, calls for each column would outweigh the parsing."""
+    numbers = [at for at, replayer in enumerate(replayers) if replayer.spec.type == "number"]
+    gaps = replayers[numbers[0]].gaps if numbers else None
+    alike = [at for at in numbers if replayers[at].gaps == gaps]
+    plain = dict(zip(alike, parse_plain_columns([columns[at] for at in alike], gaps))) if gaps else {}
+    return [
+        (parsed, cells) if (parsed := plain.get(at)) else replayer.convert(cells)
+        for at, (replayer, cells) in enumerate(zip(replayers, columns))
+    ]
 
 
 def report(table: Source, replayers: Sequence[Replayer], features: Sequence[Replayer], lenient: bool) -> None:

@@ -14,7 +14,7 @@ from mlcli.tables.date_spelling import check_format
 from mlcli.tables.levels import find_levels
 from mlcli.tables.names import GAP, match_names
 from mlcli.tables.parsed import sole
-from mlcli.tables.replayers import AmountReplayer, Replayer, TextReplayer, replayer_for, report
+from mlcli.tables.replayers import AmountReplayer, Replayer, TextReplayer, convert_all, replayer_for, report
 from mlcli.tables.sources import opened
 from mlcli.tables.table import Column, ColumnSpec, Table, resolve
 
@@ -58,7 +58,7 @@ def stream_table(
         kept |= {name: name for name in names}
 
         def convert(block: Block) -> Any:
-            parts = [replayer.convert(block.columns[positions[found[name]]]) for name, replayer in replayers.items()]
+            parts = convert_all([*replayers.values()], [block.columns[positions[found[name]]] for name in replayers])
             return (
                 block.lines,
                 parts,

@@ -13,6 +13,7 @@ from mlcli.feedback import progress
 from mlcli.settings.groups import FileOptions
 from mlcli.tables import limits
 from mlcli.tables.blocks import Purpose, Source
+from mlcli.tables.files import can_rewind
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_PACKINGS = (b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY", b"7z\xbc\xaf", b"Rar!\x1a")
@@ -32,7 +33,7 @@ def opened(data: Any, options: FileOptions, purpose: Purpose) -> Iterator[Callab
     with ExitStack() as stack:
         with _explained(name):
             file = _standard_input() if str(data) == "-" else stack.enter_context(_open(Path(data)))
-            rewinds = file.seekable() and file.tell() == 0
+            rewinds = can_rewind(file) and file.tell() == 0
             head = file.read(8)
             if not rewinds and (not purpose.streams or head.startswith((_PARQUET, *_WORKBOOKS))):
                 file, rewinds = stack.enter_context(_set_aside(head, file)), True

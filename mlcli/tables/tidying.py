@@ -64,6 +64,8 @@ def _footer(columns: Sequence[Cells]) -> tuple[str, str] | None:
             return None
     if len(filled) == 1 and len(columns) > 1 and filled[0][0] is columns[0] and re.match(_NOTE, fold(filled[0][1])):
         return "footer", filled[0][1][:40]
+    if not any(_is_total(text) for _, text in filled if not text[-1].isdigit()):
+        return None
     words = [(cells, text) for cells, text in filled if kind_of(text) == "word"]
     if len(words) != 1 or len(filled) < 2 or len(columns[0]) < 3 or not _is_total(words[0][1]):
         return None

@@ -114,3 +114,33 @@ def test_a_header_alone_streams_one_empty_block(read):
 def test_a_model_trained_without_a_header_takes_rows_without_one(read):
     specs = read("1.5,a\n2,b\n", no_header=True).specs
     assert read.values(read.replay("7,b\n8,a\n", specs)) == {"column_1": [7, 8], "column_2": ["b", "a"]}
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["0.5", "NA", " 7 "], [0.5, None, 7]),
+        (["1", "", "003"], [1, None, 3]),
+        (["", "", ""], [None, None, None]),
+        (["1.5", "inf", "2"], [1.5, None, 2]),
+        (["1,5", "$2", "x"], [1.5, 2, None]),
+        (["1.234", "2.000", "3"], [1.234, 2, 3]),  # the point that the neighbours prove beats training's comma
+    ],
+)
+def test_columns_that_are_cast_together_keep_their_own_cells(read, cells, expected):
+    specs = [ColumnSpec(name, "number", spelling=",") for name in "axb"]
+    rows = "".join(f"0.25;{cell};{row}\n" for row, cell in enumerate(cells))
+    assert read.values(read.replay("a;x;b\n" + rows, specs)) == {"a": [0.25] * 3, "x": expected, "b": [0, 1, 2]}
+
+
+def test_columns_that_prove_nothing_are_read_as_in_training(read):
+    specs = [ColumnSpec("a", "number", spelling=","), NUMBER]
+    assert read.values(read.replay("a;x\n1.234;1.234\n", specs)) == {"a": [1234], "x": [1.234]}
+
+
+def test_titles_above_a_wide_table(read):
+    names = [f"x{n}" for n in range(1200)]
+    rows = "".join(",".join([f"{row}.5"] * 1200) + "\n" for row in range(60))
+    table = read("Export\n" * 20 + ",".join(names) + "\n" + rows)
+    assert list(table.columns) == names
+    assert table["x1199"].values.tolist() == [row + 0.5 for row in range(60)]
