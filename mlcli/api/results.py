@@ -6,19 +6,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlcli.api.calling import FilePath
-from mlcli.core.metrics import Estimate
-from mlcli.document import Document, Text
 from mlcli.errors import MlcliError
 from mlcli.feedback import Notice
 from mlcli.report.presenting import document_of, write_report
 from mlcli.tables.files import check_output
-from mlcli.workflows.leaderboard import estimate_from
 from mlcli.workflows.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from mlcli.api.model import Model
+    from mlcli.core.metrics import Estimate
+    from mlcli.document import Document
 
 
 class Outcome:
@@ -61,7 +60,9 @@ class Outcome:
 
         return as_fragment(self._document())
 
-    def _document(self) -> Document:
+    def _document(self) -> "Document":
+        from mlcli.document import Document, Text
+
         document = document_of(self.command, self.details)
         notes = [Text(notice.message, "note" if notice.routine else "warning") for notice in self.notices]
         failures = [Text(f"Failed: {failure}", "warning") for failure in self.failures]
@@ -70,8 +71,10 @@ class Outcome:
 
 class Evaluation(Outcome):
     @property
-    def metrics(self) -> dict[str, Estimate]:
+    def metrics(self) -> dict[str, "Estimate"]:
         """Each score with its `value`, `low`, `high` and `baseline`. What is undefined is NaN."""
+        from mlcli.workflows.leaderboard import estimate_from
+
         return {name: estimate_from(found) for name, found in self.details.figures().get("metrics", {}).items()}
 
 
@@ -94,7 +97,7 @@ class Ranking(Training):
     """Several candidates. `model` and `metrics` are the winner's."""
 
     @property
-    def metrics(self) -> dict[str, Estimate]:
+    def metrics(self) -> dict[str, "Estimate"]:
         best = self.details.leaderboard.best  # type: ignore[attr-defined]
         return dict(best.metrics) if best else {}
 

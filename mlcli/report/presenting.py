@@ -2,13 +2,16 @@
 
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from mlcli.document import Document
 from mlcli.workflows.result import Result
 from mlcli.workflows.saving import write_text
 
+if TYPE_CHECKING:
+    from mlcli.document import Document
 
-def document_of(command: str, result: Result) -> Document:
+
+def document_of(command: str, result: Result) -> "Document":
     document: Document = import_module(f"mlcli.report.views.{command}").document(result)
     return document
 

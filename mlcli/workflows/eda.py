@@ -1,7 +1,7 @@
 """`mlcli eda`: what a table holds, and what is wrong with it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from mlcli.workflows.exploring import flaws
 from mlcli.workflows.exploring.answers import Answers
 from mlcli.workflows.exploring.associations import Associations, associate
 from mlcli.workflows.exploring.checks import SAMPLE_ROWS, flattery
-from mlcli.workflows.exploring.comparison import Comparison, compare_tables, differences
 from mlcli.workflows.exploring.components import Components, decompose
 from mlcli.workflows.exploring.correlations import Correlations, correlate
 from mlcli.workflows.exploring.finding import Finding
@@ -26,6 +25,9 @@ from mlcli.workflows.exploring.relevance import Relevance, relate
 from mlcli.workflows.exploring.repeats import hashes_if_repeated
 from mlcli.workflows.exploring.summaries import Summary, spell_value, summarise
 from mlcli.workflows.result import Result, workflow
+
+if TYPE_CHECKING:
+    from mlcli.workflows.exploring.comparison import Comparison
 
 # Gravest first: what makes a score or a number wrong, then what weakens a model, then what is merely useless.
 RANKING = (
@@ -51,7 +53,7 @@ class Exploration(Result):
     associations: Associations
     components: Components
     target: Relevance | None
-    against: Comparison | None
+    against: "Comparison | None"
     sample: Table  # rows from all over the file, for pictures
 
     def figures(self) -> dict[str, Any]:
@@ -116,8 +118,12 @@ def eda(settings: EdaSettings) -> Exploration:
     if len(duplicates) and "duplicates" not in {finding.code for finding in findings}:
         findings += flaws.needless_duplicates(table, duplicates)
     measured = Measured.of(table, summaries)
-    against = None if settings.against is None else compare_tables(table, _read_other(settings, table))
-    findings += differences(against, target) if against else []
+    against = None
+    if settings.against is not None:
+        from mlcli.workflows.exploring.comparison import compare_tables, differences
+
+        against = compare_tables(table, _read_other(settings, table))
+        findings += differences(against, target)
     columns = table.columns.values()
     return Exploration(
         name=table.name,

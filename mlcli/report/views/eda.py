@@ -1,6 +1,7 @@
 """What `eda` shows: findings first, then the target, the columns and how they relate."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from mlcli.document import Bars, Block, Cell, Document, Facts, Figure, Grid, Section, Text
 from mlcli.errors import counted, quoted
@@ -8,11 +9,13 @@ from mlcli.report.spelling import number
 from mlcli.report.views.eda_columns import column_blocks, first_rows, from_sample, percent, shortened
 from mlcli.report.views.eda_pictures import histogram_block, picture_sections
 from mlcli.workflows.eda import Exploration
-from mlcli.workflows.exploring.comparison import Comparison
 from mlcli.workflows.exploring.correlations import COLLINEAR
 from mlcli.workflows.exploring.measured import MOST_COLUMNS
 from mlcli.workflows.exploring.relevance import Group, Relevance
 from mlcli.workflows.exploring.summaries import Numbers
+
+if TYPE_CHECKING:
+    from mlcli.workflows.exploring.comparison import Comparison
 
 MOST_FINDINGS = 15
 MOST_LISTED = 12
@@ -171,7 +174,7 @@ def _outliers(result: Exploration) -> Iterator[Block]:
         yield Grid("Whole rows", ["line", "distance", "mostly because of", "value"], rows, note)
 
 
-def _against(other: Comparison) -> Iterator[Block]:
+def _against(other: "Comparison") -> Iterator[Block]:
     facts: list[tuple[str, Cell]] = [("rows", other.rows)]
     for label, names in (("new columns", other.new_columns), ("lost columns", other.lost_columns)):
         facts.append((label, quoted(names, MOST_LISTED) if names else "none"))

@@ -8,7 +8,7 @@ from mlcli.core.arrays import Array
 from mlcli.core.information import chi_square_bound
 from mlcli.core.sampling import spread_rows
 from mlcli.tables.table import Column, Table
-from mlcli.workflows.exploring.measured import Measured
+from mlcli.workflows.exploring.measured import Measured, zero_gaps
 
 MOST_LEVELS = 100  # of one column
 ALL_LEVELS = 1500
@@ -70,8 +70,7 @@ def _cramers_v(indicators: Array, starts: Array) -> Array:
 
 def _correlation_ratios(indicators: Array, starts: Array, scores: Array) -> Array:
     """The square root of the share of each number's variance that lies between a category's levels."""
-    filled = scores == scores
-    scores[~filled] = 0.0
+    filled = zero_gaps(scores)
     stacked = np.concatenate([filled, scores, scores * scores], dtype=np.float32)
     counts, sums, squares = np.split((indicators @ stacked.T).astype(np.float64), 3, axis=1)
     rows, total, total_squares = (np.add.reduceat(part, starts) for part in (counts, sums, squares))

@@ -8,7 +8,7 @@ from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.information import chi_square_bound
 from mlcli.core.sampling import spread_rows
-from mlcli.workflows.exploring.measured import Measured
+from mlcli.workflows.exploring.measured import Measured, zero_gaps
 
 MOST_COMPONENTS = 30
 LISTED = 20
@@ -47,8 +47,7 @@ def decompose(measured: Measured, lines: Array) -> Components:
         return Components(count, len(lines))
     rows = spread_rows(len(lines), min(max(10**9 // count**2, 1000), 50_000))
     scores = measured.scores(rows)
-    complete = ~np.isnan(scores).any(axis=0)
-    scores = np.nan_to_num(scores, copy=False)
+    complete = zero_gaps(scores).all(axis=0)
     centre = scores.mean(axis=1, keepdims=True)
     variances, axes = _principal_axes(scores - centre)
     # Filled gaps would hide a dependence, and a sample may miss a column's few unusual values.
@@ -60,7 +59,7 @@ def decompose(measured: Measured, lines: Array) -> Components:
 
     def centred(chosen: Array | slice) -> Array:
         block = measured.scores(chosen)
-        block[np.isnan(block)] = 0.0
+        zero_gaps(block)
         return block - centre
 
     def distances_of(chosen: slice) -> Array:

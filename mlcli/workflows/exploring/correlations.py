@@ -8,7 +8,7 @@ from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.ranks import average_ranks
 from mlcli.core.sampling import spread_rows
-from mlcli.workflows.exploring.measured import Measured
+from mlcli.workflows.exploring.measured import Measured, zero_gaps
 
 STRIP = 256  # columns whose correlations are held at once, so that memory does not grow with the square
 PAIRS = 50
@@ -64,7 +64,7 @@ def correlate(measured: Measured, rows: int) -> Correlations:
     )
     strips = parallel.each(lambda start: _strip(numbers, ranks, start), range(0, count, STRIP))
     best = sorted((entry for strip in strips for entry in strip.strongest), key=lambda entry: -entry[0])[:PAIRS]
-    pairs = parallel.each(lambda entry: _ranked_afresh(entry[3], *(sample.columns[j] for j in entry[1:3])), best)
+    pairs = parallel.each(lambda entry: _ranked_afresh(entry[3], *(ranks.columns[j] for j in entry[1:3])), best)
     groups = _groups([link for strip in strips for link in strip.links], measured.names)
     return Correlations(pairs, groups, strips[0].matrices, len(used), len(ranked))
 
@@ -105,25 +105,32 @@ def _pearson(numbers: Measured) -> tuple[Array, Array, Array]:
 
 def _sums(scores: Array) -> tuple[Array, ...]:
     """Count, sums, sums of squares and of products for each pair. Without gaps, all but the last are vectors."""
-    gaps = np.isnan(scores)
-    if not gaps.any():
+    filled = zero_gaps(scores)
+    if filled.all():
         sums, squares = scores.sum(axis=1), np.einsum("ij,ij->i", scores, scores)
         count = np.array(float(scores.shape[1]))
         return count, sums[:STRIP, None], sums, squares[:STRIP, None], squares, scores[:STRIP] @ scores.T
-    scores[gaps] = 0.0
-    filled, squares = (~gaps).astype(np.float64), scores * scores
-    sides = (filled, filled), (scores, filled), (filled, scores), (squares, filled), (filled, squares), (scores, scores)
-    return tuple(left[:STRIP] @ right.T for left, right in sides)
+    filled, squares = filled.astype(np.float64), scores * scores
+    x, xx = scores[:STRIP] @ filled.T, squares[:STRIP] @ filled.T
+    y, yy = (x.T, xx.T) if len(scores) <= STRIP else (filled[:STRIP] @ scores.T, filled[:STRIP] @ squares.T)
+    return filled[:STRIP] @ filled.T, x, y, xx, yy, scores[:STRIP] @ scores.T
 
 
 def _ranked_afresh(pair: Pair, first: Array, second: Array) -> Pair:
     """Ranks over a whole column are good enough to find a pair, but its own figure needs ranks over shared rows."""
-    shared = ~(np.isnan(first) | np.isnan(second))
-    if shared.all() or np.count_nonzero(shared) < 2:
+    shared = np.flatnonzero(~np.isnan(first + second))
+    if not 2 <= len(shared) < len(first):
         return pair
+    x, y = _centred_ranks(first[shared]), _centred_ranks(second[shared])
     with np.errstate(divide="ignore", invalid="ignore"):
-        spearman = np.corrcoef(average_ranks(first[shared]), average_ranks(second[shared]))[0, 1]
-    return pair._replace(spearman=float(spearman))
+        return pair._replace(spearman=float(np.clip(x @ y / np.sqrt((x @ x) * (y @ y)), -1, 1)))
+
+
+def _centred_ranks(ranks: Array) -> Array:
+    """Some rows' ranks among themselves, less their mean, without a sort: unequal ranks differ by 1 or more."""
+    places = ranks.astype(np.intp)
+    counts = np.bincount(places)
+    return (2 * counts.cumsum() - counts - len(ranks))[places] / 2
 
 
 def _groups(links: list[tuple[int, int]], names: list[str]) -> list[list[str]]:

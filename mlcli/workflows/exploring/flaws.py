@@ -121,7 +121,9 @@ def mixed_types(table: Table) -> Iterator[Finding]:
                     f'"{column.name}" mixes numbers ({len(numbers) / len(cells):.0%} of its cells, such as '
                     f'{numbers[0]}) with words such as "{word}", and is read as {column.type}.'
                 )
-                remedy = f"If the words mean gaps, use {option('type', [column.name + '=number'])}."
+                # A few words may stand for gaps. Many different ones are codes, such as tickets, or carry units.
+                doubt = "If the words mean gaps" if len(words) <= 10 else "That suits codes. For the numbers alone"
+                remedy = f"{doubt}, use {option('type', [column.name + '=number'])}."
                 yield Finding("mixed-types", message, remedy, (column.name,))
 
 

@@ -41,3 +41,12 @@ class Measured(NamedTuple):
         scores -= self.medians[:, None]
         scores *= 1 / self.spreads[:, None]
         return scores
+
+
+def zero_gaps(scores: Array) -> Array:
+    """Puts 0 for NaN, and gives the mask of the other values."""
+    filled = scores == scores
+    if not filled.all():
+        bits = scores.view(np.int64)  # assigning through the mask would branch on every value
+        bits *= filled
+    return filled

@@ -11,7 +11,7 @@ from mlcli.core.information import beyond_chance, contingency, entropy, gain_rat
 from mlcli.core.ranks import quantile_edges, run_starts
 from mlcli.core.sampling import spread_rows
 from mlcli.tables.table import Column, Table
-from mlcli.workflows.exploring.summaries import Level, level_counts, quantile, spell_value
+from mlcli.workflows.exploring.summaries import Level, commonest, level_counts, quantile, spell_value
 
 SAMPLE_ROWS = 100_000
 BEST = 4
@@ -80,7 +80,7 @@ def binned(column: Column, most: int) -> Bins:
     values = column.values
     if column.type == "category":
         counts = level_counts(column)
-        kept = np.argsort(-counts, kind="stable")[:most]
+        kept = commonest(counts, most)
         place = np.full(len(counts) + 1, len(kept))
         place[kept], place[-1] = np.arange(len(kept)), len(kept) + 1
         return Bins(place[values], len(kept) + 2, kept)

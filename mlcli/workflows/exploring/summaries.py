@@ -98,6 +98,13 @@ def level_counts(column: Column) -> Array:
     return np.bincount(column.values + 1, minlength=len(column.labels) + 1)[1:]
 
 
+def commonest(counts: Array, most: int) -> Array:
+    """The codes with the highest counts, highest first, and of equal ones the first."""
+    least = np.partition(counts, -most)[-most] if 0 < most < len(counts) else 0
+    codes = np.flatnonzero(counts >= least)
+    return codes[np.argsort(-counts[codes], kind="stable")[:most]]
+
+
 def spell_date(seconds: float) -> str:
     return str(datetime(1970, 1, 1) + timedelta(seconds=round(seconds))).removesuffix(" 00:00:00")
 
@@ -188,7 +195,7 @@ def _dates(ordered: Array) -> Dates:
 
 def _levels(counts: Array, labels: tuple[str, ...]) -> Levels:
     used = np.flatnonzero(counts)
-    top = used[np.argsort(-counts[used], kind="stable")[:TOP_LEVELS]]
+    top = commonest(counts, min(len(used), TOP_LEVELS))
     sizes = np.fromiter(map(len, labels), np.int64, len(labels))[used]
     lengths = Lengths(int(sizes.min()), float(sizes @ counts[used] / counts.sum()), int(sizes.max()))
     return Levels([Level(labels[code], int(counts[code])) for code in top], float(entropy(counts)), lengths)
