@@ -34,6 +34,7 @@ MOST_DOTS = 12_000  # on the whole page
 MOST_DOTS_A_FIGURE = 2000
 MOST_CELLS = 30_000  # in one table or heat map
 MOST_BARS = 100
+TALL_ROWS = 30  # a longer table scrolls in its place
 
 View = dict[str, Any]  # a block made ready for the template
 _DRAWN = (Plot, Histogram, Violins, PairPlot)
@@ -109,6 +110,7 @@ class _Viewer:
         arranged: list[View] = []
         for holder, run in groupby(views, lambda view: view.get("holder")):
             alike = list(run)
+            alike = _stacked(alike) if holder == "shelf" else alike
             arranged += [{"kind": "holder", "name": holder, "views": alike}] if holder else alike
         return arranged
 
@@ -139,6 +141,20 @@ class _Viewer:
         return {"kind": "figure", "holder": holder, "block": block, "drawn": drawn, "x": x_label, "y": y_label}
 
 
+def _stacked(tables: list[View]) -> list[View]:
+    """Short tables stand on one another, to fill the room beside a tall one."""
+    heights = [min(len(table["rows"]), TALL_ROWS) + 3 for table in tables]  # with the title, header and gap
+    stacks: list[list[View]] = []
+    room = 0
+    for table, height in zip(tables, heights):
+        if height > room:
+            stacks.append([])
+            room = max(heights) + 2
+        stacks[-1].append(table)
+        room -= height
+    return [{"kind": "holder", "name": "stack", "views": stack} for stack in stacks]
+
+
 def _shortened(note: str, shown: int, total: int) -> str:
     return note if shown >= total else f"{note} The first {shown:,} of {total:,} rows.".strip()
 
@@ -154,6 +170,7 @@ def _grid(grid: Grid) -> View:
         "header": header if any(header) else (),
         "rows": rows,
         "numeric": numeric,
+        "tall": len(rows) > TALL_ROWS,
         "strong": set(grid.strong),
         "note": _shortened(grid.note, most, len(grid.rows)),
     }

@@ -4,17 +4,23 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from mlcli.document import Block, Document, Facts, Grid, PairPlot, Plot, Section, Text
 from mlcli.report.layout import Line, line_width, pad, side_by_side, table, width_of, wrap
 from mlcli.report.spelling import safe, safe_lines, spell
 
-__all__ = ["as_text", "safe", "show"]
+__all__ = ["Brief", "as_text", "safe", "show"]
 
 PROSE_WIDTH = 100
 PIPE_WIDTH = 240  # a pipe has no edge, and grep wants a row on one line
 GUTTER = 4
+BRIEF_ROWS = 10
 _TONES = {"plain": "", "note": "dim", "warning": "yellow"}
+
+
+class Brief(Section):
+    """A section of which a terminal shows no plots, and only the first rows of each table."""
 
 
 def show(document: Document) -> None:
@@ -69,7 +75,8 @@ def _paragraphs(blocks: Sequence[Block], width: int) -> Iterator[list[Line]]:
     last: Block | None = None
     for block in blocks:
         if isinstance(block, Section):
-            if not block.page_only and (inner := list(_paragraphs(block.blocks, width))):
+            held = _briefly(block.blocks) if isinstance(block, Brief) else block.blocks
+            if not block.page_only and (inner := list(_paragraphs(held, width))):
                 yield from [waiting] if waiting else []
                 yield _heading(block.title, width) + inner[0]
                 yield from inner[1:]
@@ -85,6 +92,16 @@ def _paragraphs(blocks: Sequence[Block], width: int) -> Iterator[list[Line]]:
         yield from [waiting] if waiting else []
         waiting, last = lines, block
     yield from [waiting] if waiting else []
+
+
+def _briefly(blocks: Sequence[Block]) -> list[Block]:
+    def cut(block: Block) -> Block:
+        if not isinstance(block, Grid) or len(block.rows) <= BRIEF_ROWS + 2:
+            return block
+        note = f"{block.note}\nShown here: the first {BRIEF_ROWS} rows. --report and --json have the rest.".strip()
+        return replace(block, rows=block.rows[:BRIEF_ROWS], note=note)
+
+    return [cut(block) for block in blocks if not isinstance(block, Plot)]
 
 
 def _are_neighbours(last: Block | None, block: Block, unevenness: int) -> bool:

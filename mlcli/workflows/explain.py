@@ -1,34 +1,24 @@
 """What a model is and what it learned, and on a table, which columns matter and how."""
 
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mlcli.core.context import Context
 from mlcli.core.matrix import Target
-from mlcli.document import Block
 from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify
 from mlcli.model.effects import Effects
 from mlcli.model.file import load_model
 from mlcli.model.fingerprint import Fingerprint
-from mlcli.model.model import Member, Model
+from mlcli.model.model import Model
 from mlcli.settings.commands import ExplainSettings
 from mlcli.tables.table import ColumnSpec, Table
 from mlcli.workflows.explaining.curves import Curve, effect_curves
 from mlcli.workflows.explaining.importance import Importance, permutation_importance
+from mlcli.workflows.explaining.parts import Part, parts_of
 from mlcli.workflows.result import Result, workflow
-
-
-class Part(NamedTuple):
-    """The members of one name. They differ only in their rows, so the first speaks for all."""
-
-    name: str
-    weight: float
-    fits: int
-    steps: list[Block]
-    learned: list[Block]
 
 
 @dataclass(kw_only=True)
@@ -71,7 +61,7 @@ class Explanation(Result):
 @workflow
 def explain(settings: ExplainSettings) -> Explanation:
     model = load_model(settings.model)
-    result = Explanation(model=model, parts=_parts(model))
+    result = Explanation(model=model, parts=parts_of(model))
     if model.target is not None:
         effects = Effects(model, settings.seed)
         result.scale, result.base = effects.scale, dict(zip(model.labels or [model.target.name], effects.base.tolist()))
@@ -82,18 +72,6 @@ def explain(settings: ExplainSettings) -> Explanation:
             leading = [name for name, found in result.importance.columns.items() if found.value > 0]
             result.curves = effect_curves(model, table, leading, context)
     return result
-
-
-def _parts(model: Model) -> list[Part]:
-    by_name: dict[str, list[Member]] = {}
-    for member in model.members:
-        by_name.setdefault(member.name, []).append(member)
-    parts = []
-    for name, members in by_name.items():
-        pipeline = model.pipelines[members[0].pipeline]
-        learned = members[0].fitted.learned(pipeline.layout, model.labels)
-        parts.append(Part(name, sum(member.weight for member in members), len(members), pipeline.describe(), learned))
-    return sorted(parts, key=lambda part: -part.weight)
 
 
 def _read(model: Model, settings: ExplainSettings) -> tuple[Table, Target | None, Context]:

@@ -8,7 +8,7 @@ from mlcli.core.metrics import Estimate, Scored
 from mlcli.document import Document
 from mlcli.errors import MlcliError
 from mlcli.report.terminal import as_text
-from mlcli.report.views.scores import estimate_cells, score_blocks
+from mlcli.report.views.scores import estimate_cells, summary_blocks
 from mlcli.workflows.scoring import parse_requirements, score, units, unmet
 
 
@@ -60,7 +60,7 @@ def test_details_name_thresholds_and_the_worst_lines():
 
 @pytest.mark.parametrize("classes", [2, 6, 100])
 def test_scores_are_compact_in_a_terminal(classes):
-    lines = as_text(Document("", score_blocks(scores_of(simulated(classes), detail=True))), 80).splitlines()
+    lines = as_text(Document("", summary_blocks(scores_of(simulated(classes), detail=True))), 80).splitlines()
     assert max(map(len, lines)) <= 80 and len(lines) < 60
 
 

@@ -23,11 +23,11 @@ def _facts(result: Evaluation) -> Facts:
     if result.training_share:
         rows += ", all of them training rows" if result.training_share == 1 else ", some of them training rows"
     facts: list[tuple[str, Cell]] = [
-        ("model", f"{model.name}, {task}"),
-        ("rows", rows),
-        ("threshold", None if result.threshold is None else Figure(f"{result.threshold:g}")),
-        ("weighted by", result.weight),
-        ("grouped by", result.group),
+        ("Model", f"{model.name}, {task}"),
+        ("Rows", rows),
+        ("Threshold", None if result.threshold is None else Figure(f"{result.threshold:g}")),
+        ("Weighted by", result.weight),
+        ("Grouped by", result.group),
     ]
     return Facts("", [(label, value) for label, value in facts if value is not None])
 

@@ -5,10 +5,12 @@ from datetime import datetime
 
 from mlcli.document import Bars, Block, Cell, Document, Facts, Figure, Grid, Plot, Section, Series, Text
 from mlcli.errors import counted, quoted
+from mlcli.report.terminal import Brief
 from mlcli.report.views.scores import metrics_grid
-from mlcli.workflows.explain import Explanation, Part
+from mlcli.workflows.explain import Explanation
 from mlcli.workflows.explaining.curves import Curve
 from mlcli.workflows.explaining.importance import Importance
+from mlcli.workflows.explaining.parts import Part
 
 MOST_BARS = 20
 
@@ -68,15 +70,15 @@ def _part_blocks(part: Part, earlier: list[Part], blended: bool) -> list[Block]:
     averaged = f"{part.fits} fits on different rows are averaged. This is the first."
     notes = [Text(averaged, "note")] if part.fits > 1 else []
     if blended:
-        return [Section(f"Member {part.name}", [*notes, *steps, *part.learned])]
+        return [Brief(f"Member: {part.name}", [*notes, *steps, *part.learned])]
     return [*steps, Section("What it learned", [*notes, *part.learned])] if part.learned else list(steps)
 
 
 def _importance_bars(importance: Importance) -> Bars:
     shown = dict(list(importance.columns.items())[:MOST_BARS])
     intervals = [(found.low, found.high) for found in shown.values()]
-    note = f"When the column is shuffled; from {counted(importance.rows, 'row')}"
-    note += f", shuffled {importance.shuffles} times." if importance.shuffles > 1 else "."
+    note = f"Each column in turn is shuffled among {counted(importance.rows, 'row')}"
+    note += f", {importance.shuffles} times." if importance.shuffles > 1 else "."
     note += f" The first {len(shown)}; --json has more." if len(shown) < len(importance.columns) else ""
     known = intervals if all(math.isfinite(low + high) for low, high in intervals) else None
     values = [found.value for found in shown.values()]

@@ -56,7 +56,8 @@ def _column(scores: list[float | None]) -> list[Cell]:
 def _note(metric: str, entries: list[Entry], decimals: int | None) -> str:
     note = f"{'Higher' if METRICS[metric].higher_is_better else 'Lower'} {metric} is better"
     baseline = entries[0].metrics[metric].baseline
-    note += "." if math.isnan(baseline) else f"; the baseline scores {number(baseline, decimals)}."
+    listed = any(entry.name == "baseline" for entry in entries)  # fitted on each fold, so its score differs a little
+    note += "." if listed or math.isnan(baseline) else f"; the baseline scores {number(baseline, decimals)}."
     if any(entry.tied for entry in entries[1:]):
         note += ' "tied": a paired test on these rows cannot tell it from the best.'
     if len(entries) > MOST_ROWS:
@@ -66,7 +67,17 @@ def _note(metric: str, entries: list[Entry], decimals: int | None) -> str:
 
 def _bars(metric: str, entries: list[Entry]) -> list[Block]:
     known = {entry.name: found for entry in entries if math.isfinite((found := entry.metrics[metric]).value)}
+    sign = 1 if METRICS[metric].higher_is_better else -1
+    # One wild score would squeeze all the others.
+    useful = {
+        name: found
+        for name, found in known.items()
+        if name == "baseline" or not sign * (found.value - found.baseline) < 0
+    }
+    note = ""
+    if 1 < len(useful) < len(known):
+        known, note = useful, "Those that are worse than the baseline are left out."
     ends = [(found.low, found.high) for found in known.values()]
     bounded = all(math.isfinite(low + high) for low, high in ends)
     values = [found.value for found in known.values()]
-    return [Bars("Scores", metric, list(known), values, ends if bounded else None)] if known else []
+    return [Bars("Scores", metric, list(known), values, ends if bounded else None, note)] if known else []

@@ -15,18 +15,8 @@ MOST_CLASS_ROWS = 15
 MOST_MAP_CLASSES = 40
 
 
-def score_blocks(
-    scores: "Scores", training: dict[str, float] | None = None, terminal_plots: bool = False
-) -> list[Block]:
-    """`training` holds the scores on the training rows. Without `terminal_plots`, details go to the page alone."""
-    details = detail_blocks(scores)
-    return [
-        *summary_blocks(scores, training),
-        *([Section("", details, page_only=not terminal_plots)] if details else []),
-    ]
-
-
 def summary_blocks(scores: "Scores", training: dict[str, float] | None = None) -> list[Block]:
+    """`training` holds the scores on the training rows."""
     metrics = {name: found.figures() for name, found in scores.metrics.items()}
     blocks: list[Block] = [metrics_grid(metrics, training, note=_whose(scores))] if metrics else []
     return blocks if scores.confusion is None else blocks + _class_blocks(scores)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from mlcli.document import Block, Cell, Document, Facts, Figure, Grid, Section
 from mlcli.errors import counted, quoted
 from mlcli.model.model import Model
-from mlcli.report.views.scores import score_blocks
+from mlcli.report.views.scores import detail_blocks, summary_blocks
 
 if TYPE_CHECKING:
     from mlcli.workflows.train import TrainResult
@@ -15,19 +15,22 @@ if TYPE_CHECKING:
 def document(result: "TrainResult") -> Document:
     model = result.model
     blocks: list[Block] = [Facts("", _facts(result))]
+    scores = result.scores if result.scores and result.scores.metrics else None
+    if scores:
+        blocks += summary_blocks(scores, result.training or None)
     if result.tried:
         rows: list[list[Cell]] = [
             [t.name, t.score, Figure(f"{t.weight:.0%}"), Figure(f"{t.seconds:.1f}")] for t in result.tried
         ]
         blocks.append(Grid("What auto tried", ["member", result.metric, "weight", "seconds"], rows))
-    if result.scores and result.scores.metrics:
-        blocks += score_blocks(result.scores, result.training or None)
+    if scores:
+        blocks.append(Section("", detail_blocks(scores), page_only=True))
     if model.target is None or result.with_learned:
-        member = max(model.members, key=lambda member: member.weight)
-        learned = member.fitted.learned(model.pipelines[member.pipeline].layout, model.labels)
-        if learned:
-            blocks.append(Section(f"What {member.name} learned", learned, page_only=model.target is not None))
-    subject = f' for "{model.target.name}"' if model.target else ""
+        from mlcli.workflows.explaining.parts import parts_of
+
+        for part in parts_of(model):
+            blocks.append(Section(f"What {part.name} learned", part.learned, page_only=model.target is not None))
+    subject = f' for "{model.target.name}"' if model.target else f" of {model.record.data}"
     return Document(f"{model.name}{subject}", blocks)
 
 

@@ -9,7 +9,7 @@ from mlcli.core.metrics import METRICS
 from mlcli.document import Block, Cell, Document, Facts, Figure, Grid, Plot, Section, Series, Text
 from mlcli.errors import counted
 from mlcli.report.spelling import number, shared_decimals
-from mlcli.report.views.scores import estimate_cells, score_blocks
+from mlcli.report.views.scores import detail_blocks, estimate_cells, summary_blocks
 from mlcli.report.views.train import task_in_words
 from mlcli.training.space import spelled
 from mlcli.workflows.tune import Tuning
@@ -33,12 +33,14 @@ def document(result: Tuning) -> Document:
         ("Scored by", model.record.validation),
         ("Saved", str(result.path) if result.path else "nothing; -o MODEL would save the best"),
     ]
+    scores, *by_class = summary_blocks(result.scores)
     blocks: list[Block] = [
         Facts("", facts),
         _best_trials(result),
         _gain(result),
-        *score_blocks(result.scores)[:1],
-        Section("", [*score_blocks(result.scores)[1:], *_history(result)], page_only=True),
+        Section("", _history(result), page_only=True),
+        scores,
+        Section("", [*by_class, *detail_blocks(result.scores)], page_only=True),
         Section("To train with the best", [Text(shlex.join(["-m", model.name, *options]), "code")]),
     ]
     return Document(f'Tuning {model.name} for "{model.target and model.target.name}"', blocks)
@@ -48,18 +50,13 @@ def _best_trials(result: Tuning) -> Grid:
     finished = sorted((a for a in result.attempts[1:] if a.state == "complete"), key=lambda attempt: attempt.losses[-1])
     shown, keys = [*finished[:MOST_TRIALS], result.attempts[0]], list(result.space.varied)
     decimals = shared_decimals([result.best.score / 10])  # one digit more than usual, since the best are close
-    rows: list[list[Cell]] = [
-        [
-            Figure(a.number or "defaults"),
-            number(a.score, decimals),
-            *(Figure(spelled(a.params.get(key, ""))) for key in keys),
-        ]
-        for a in shown
-    ]
+    # A column for each trial, since a learner may have more parameters than a line has room for.
+    rows: list[list[Cell]] = [[result.leaderboard.metric, *(number(a.score, decimals) for a in shown)]]
+    rows += [[key, *(Figure(spelled(a.params.get(key, "-"))) for a in shown)] for key in keys]
     ranges = "; ".join(f"{key} {words}" for key, words in result.space.describe().items())
-    note = f"Searched: {ranges}.\nThe best of many scores is flattered. Those below are not."
-    strong = [(shown.index(result.best), column) for column in range(len(keys) + 2)]
-    return Grid("Best trials", ["trial", result.leaderboard.metric, *keys], rows, note, strong)
+    note = f"Searched: {ranges}.\nThe best of many scores is flattered. Those of the holdout are not."
+    strong = [(row, shown.index(result.best) + 1) for row in range(len(rows))]
+    return Grid("Best trials", ["trial", *(str(a.number or "defaults") for a in shown)], rows, note, strong)
 
 
 def _gain(result: Tuning) -> Block:

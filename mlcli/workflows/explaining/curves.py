@@ -14,6 +14,7 @@ from mlcli.tables.table import Column, Table
 MOST_CURVES = 6
 MOST_CLASSES = 5
 MOST_LEVELS = 12
+FEWEST_ROWS = 5  # of a level, where there are too many to show all
 POINTS = 20
 ROWS = 200
 
@@ -36,7 +37,8 @@ def _grid(column: Column) -> Array:
     """The commonest levels, or values that occur, spread over all but the extremes."""
     if column.type == "category":
         counts = np.bincount(column.values[column.values >= 0])
-        return np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_LEVELS)].astype(np.int32)
+        shown = np.count_nonzero(counts >= (1 if np.count_nonzero(counts) <= MOST_LEVELS else FEWEST_ROWS))
+        return np.argsort(-counts, kind="stable")[: min(shown, MOST_LEVELS)].astype(np.int32)
     ordered = np.sort(column.values[~column.gaps()])
     if len(distinct := np.unique(ordered)) <= POINTS:
         return distinct
