@@ -68,7 +68,8 @@ class Model(Stored):
             matrix = self.pipelines[index].transform(table)
             return sum(m.weight * m.fitted.predict(matrix) for m in self.members if m.pipeline == index)
 
-        blend = np.asarray(sum(parallel.each(predict_with, range(len(self.pipelines)))))
+        apply = parallel.each if len(table) > 100 else map  # a few rows take less time than waking a thread
+        blend = np.asarray(sum(apply(predict_with, range(len(self.pipelines)))))
         return sharpen(blend, self.sharpness)
 
     def decide(self, probabilities: Array, threshold: float | None = None) -> Array:

@@ -105,7 +105,7 @@ def _entries(problem: Problem, more: bool) -> Iterator[Entry]:
     has_text = any(spec.type == "text" for spec in problem.features.specs)
 
     yield Entry("boosting", Boosting(loss=loss), 1)
-    if has_text or rows < 10_000 or len(problem.features.columns) > rows / 20:
+    if has_text or (rows < 10_000 and rows * len(problem.features.columns) < 3_000_000):
         yield Entry("linear", make_learner("logistic", {"C": "auto"}) if target.classes else make_learner("ridge"), 0.3)
     if rows < HOLDOUT_FROM:
         yield Entry("network", Network(log_link=amounts), 0.7)

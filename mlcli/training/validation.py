@@ -143,5 +143,5 @@ def _choose_splits(problem: Problem, options: ValidationOptions) -> tuple[list[s
 
 def _default_folds(problem: Problem) -> int:
     """More folds where rows are few, so that each fit misses few. Even counts keep pairs of cores busy."""
-    rows = len(problem.target)
-    return 4 if problem.context.times is not None or rows > 4000 or len(problem.features.columns) > 300 else 6
+    large = len(problem.target) > 4000 or len(problem.features.columns) > 300 or problem.target.classes > 20
+    return 4 if large or problem.context.times is not None else 6

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from mlcli.training.portfolio import Tried
 
 # Folds share training rows, so the error of a cross-validated score is wider than that of independent rows.
-WIDENING = 1.1
+WIDENING = 1.2
 
 
 @dataclass(kw_only=True)

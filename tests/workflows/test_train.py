@@ -66,10 +66,10 @@ def test_the_same_seed_gives_the_same_model_on_any_number_of_cores():
 
 
 def test_noise_is_not_flattered_by_stopping_blending_or_a_threshold():
-    results = [fit(table(200, seed, signal=0)[0], balance="threshold") for seed in range(12)]
+    results = [fit(table(400, seed, signal=0)[0], balance="threshold") for seed in range(16)]
     for metric in ("auc", "balanced_accuracy"):
         assert np.mean([result.scores.metrics[metric].value for result in results]) == pytest.approx(0.5, abs=0.03)
-    assert sum("no-better" in notices(result) for result in results) >= 10
+    assert sum("no-better" in notices(result) for result in results) >= 13
 
 
 def test_groups_that_share_a_target_cannot_be_recognised():

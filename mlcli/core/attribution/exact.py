@@ -122,7 +122,7 @@ def _linear(fitted: LinearFit, background: Matrix, names: Sequence[str]) -> Attr
 
 def _boosted(fitted: BoostedTrees, background: Matrix, names: Sequence[str]) -> Attribute:
     trees = fitted.trees
-    shap = SymmetricShap(trees.column, trees.cut, trees.value, trees.cover)
+    shap = SymmetricShap(trees.column, trees.cut, trees.value.transpose(0, 2, 1), trees.cover)
     sums = _tree_sums(shap, trees.totals, fitted.base, _tested(fitted.origins(), background, names))
     if not fitted.classes:
         return lambda matrix: sums(fitted.binned(matrix))

@@ -25,7 +25,7 @@ class SymmetricTrees(Stored):
 
     column: Array  # int32, trees x depth
     cut: Array  # uint8, trees x depth; the answer is 1 where the column's bin is greater
-    value: Array  # float32, trees x outputs x leaves
+    value: Array  # float32, trees x leaves x outputs
     cover: Array  # float32, trees x leaves: the training weight that reached each
 
     def __post_init__(self) -> None:
@@ -33,20 +33,19 @@ class SymmetricTrees(Stored):
         require(self.column.dtype == np.int32 and self.column.min(initial=0) >= 0 and depth <= DEEPEST, "tree columns")
         require(self.cut.dtype == np.uint8 and self.cut.shape == (trees, depth), "tree cuts")
         require(self.value.dtype == np.float32 and self.value.ndim == 3, "leaf values")
-        require(self.value.shape[::2] == self.cover.shape == (trees, 1 << depth), "leaf counts")
+        require(self.value.shape[:2] == self.cover.shape == (trees, 1 << depth), "leaf counts")
 
     def totals(self, binned: Array) -> Array:
         """The sum of each row's leaf values, rows x outputs. `binned` is columns x rows."""
         require(self.column.max(initial=-1) < len(binned), "tree columns")
-        outputs, rows = self.value.shape[1], binned.shape[1]
-        totals = np.zeros((outputs, rows), np.float32)
+        totals = np.zeros((binned.shape[1], self.value.shape[2]), np.float32)
 
         def add(block: slice) -> None:
             leaves = np.empty(block.stop - block.start, np.uint16)
             _add_leaves(self.column, self.cut, self.value, binned, block.start, leaves, totals)
 
-        parallel.over_rows(add, rows, BLOCK)
-        return totals.T.astype(np.float64)
+        parallel.over_rows(add, len(totals), BLOCK)
+        return totals.astype(np.float64)
 
 
 @kernel
@@ -60,10 +59,16 @@ def _add_leaves(
             bins, highest_left = binned[column[tree, level], start:], cut[tree, level]
             for row in range(len(leaves)):
                 leaves[row] = 2 * leaves[row] + (bins[row] > highest_left)
-        for output in range(len(totals)):
-            values, total = value[tree, output], totals[output, start:]
+        values, own = value[tree], totals[start:]
+        if totals.shape[1] < 8:
+            for output in range(totals.shape[1]):
+                for row in range(len(leaves)):
+                    own[row, output] += values[leaves[row], output]
+        else:  # enough outputs to add as a vector
             for row in range(len(leaves)):
-                total[row] += values[leaves[row]]
+                leaf = leaves[row]
+                for output in range(totals.shape[1]):
+                    own[row, output] += values[leaf, output]
 
 
 @dataclass(frozen=True)

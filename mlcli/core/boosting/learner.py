@@ -69,7 +69,7 @@ class Boosting(Iterative):
         columns = single_columns(matrix, target, context)
         columns += pair_columns(columns, self.pairs, matrix, target, context, self.importance)
         schedule = Schedule(
-            self.n_estimators or int(self.effort * np.clip(4e8 // rows, 400, 2000)),
+            self.n_estimators or int(self.effort * self._most_trees(target)),
             self.max_features or min(0.4, 3 / len(columns) ** 0.5),
             0 if self.learning_rate or self.n_estimators or rows > 100_000 else 300 * self.effort,
         )
@@ -87,6 +87,11 @@ class Boosting(Iterative):
         while run.advance() < 1 and context.seconds_left() > 0:
             pass
         return np.bincount([recipe.features(0)[0] for recipe in run.columns.recipes], run.state.trees.importance)
+
+    def _most_trees(self, target: Target) -> int:
+        """Fewer on many rows, for time's sake, and with many classes, for the model's size."""
+        by_size = max(3_500_000, 200 * len(target)) // (max(target.classes, 1) << self.max_depth)
+        return min(int(np.clip(4e8 // len(target), 400, 2000)), max(by_size, 200))
 
     def _rules(self, target: Target, context: Context) -> Rules:
         rows = len(target)

@@ -108,13 +108,13 @@ def _set_leaf_values(state: State, tree: int) -> None:
             sums[node] = (rules.penalty * parent - sums[node].real) / (sums[node].imag + rules.penalty + 1e-6)
         for leaf in range(leaves):
             step = sums[leaves + leaf].real
-            trees.value[tree, output, leaf] = rules.learning_rate * (step if squared else min(max(step, -8), 8))
+            trees.value[tree, leaf, output] = rules.learning_rate * (step if squared else min(max(step, -8), 8))
 
 
 @kernel
 def _add_tree(state: State, tree: int, start: int, stop: int) -> None:
     node = state.rows.node[start:stop]
     for output in range(len(state.rows.scores)):
-        scores, values = state.rows.scores[output, start:stop], state.trees.value[tree, output]
+        scores, values = state.rows.scores[output, start:stop], state.trees.value[tree, :, output]
         for i in range(len(node)):
             scores[i] += values[node[i]]

@@ -31,7 +31,7 @@ def search_columns(state: State, stream: int, level: int, worker: int, workers: 
         offset = int(uniform(rules.seed, stream, 4 * column + 1) * (1 << shift))
         width = ((count - 1 + offset) >> shift) + 1
         histogram, gains = scratch.histograms[worker, : width << level], scratch.gains[worker, : width - 1]
-        _fill_histogram(rows, rows.bins[column], histogram, width, offset, shift)
+        _fill_histogram(rows, rows.bins[column], histogram, scratch.places[worker], width, offset, shift)
         gains[:] = 0
         for node in range(1 << level):
             _add_gains(rules, scratch.scales, histogram[node * width : (node + 1) * width], gains)
@@ -44,18 +44,18 @@ def search_columns(state: State, stream: int, level: int, worker: int, workers: 
 
 
 @kernel
-def _fill_histogram(rows: Rows, bins: Array, histogram: Array, width: int, offset: int, shift: int) -> None:
+def _fill_histogram(
+    rows: Rows, bins: Array, histogram: Array, places: Array, width: int, offset: int, shift: int
+) -> None:
     histogram[:] = 0
     for chunk in range(len(rows.sampled)):
         if rows.sampled[chunk]:
             start = chunk * rows.chunk
             packed, node, own = rows.packed[start : start + rows.chunk], rows.node[start:], bins[start:]
-            if shift:
-                for i in range(len(packed)):
-                    histogram[np.uint64(node[i] * width + ((own[i] + offset) >> shift))] += packed[i]
-            else:
-                for i in range(len(packed)):
-                    histogram[np.uint64(node[i] * width + own[i])] += packed[i]
+            for i in range(len(packed)):  # vectorises, which leaves the loop below nothing but its adds
+                places[i] = node[i] * np.uint32(width) + (np.uint32(own[i] + offset) >> np.uint32(shift & 7))
+            for i in range(len(packed)):
+                histogram[places[i]] += packed[i]
 
 
 @kernel

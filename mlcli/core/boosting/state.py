@@ -49,6 +49,7 @@ class Scratch(NamedTuple):
     mixed: Array  # float32, 2 x training rows
     searched: Array  # bool, the columns drawn for this level
     histograms: Array  # int64, workers x (nodes x bins)
+    places: Array  # uint32, workers x chunk: where in the histogram each row of a run counts
     gains: Array  # float32, workers x bins
     best_gain: Array  # float32, of each column
     best_bin: Array  # uint8
@@ -61,7 +62,7 @@ class Trees(NamedTuple):
 
     column: Array  # int32, rounds x depth
     cut: Array  # uint8
-    value: Array  # float32, rounds x outputs x leaves
+    value: Array  # float32, rounds x leaves x outputs
     cover: Array  # float32, rounds x leaves
     importance: Array  # the gain that each column has brought
 
@@ -98,6 +99,7 @@ def new_state(rules: Rules, bins: Array, bin_counts: Array, target: Target, scor
         np.empty((2, count), np.float32),
         np.zeros(columns, bool),
         np.empty((parts, 257 * leaves // 2), np.int64),
+        np.empty((parts, chunk), np.uint32),
         np.empty((parts, 272), np.float32),
         np.zeros(columns, np.float32),
         np.zeros(columns, np.uint8),
@@ -111,7 +113,7 @@ def new_trees(rounds: int, depth: int, outputs: int, columns: int) -> Trees:
     return Trees(
         np.zeros((rounds, depth), np.int32),
         np.zeros((rounds, depth), np.uint8),
-        np.zeros((rounds, outputs, 1 << depth), np.float32),
+        np.zeros((rounds, 1 << depth, outputs), np.float32),
         np.zeros((rounds, 1 << depth), np.float32),
         np.zeros(columns),
     )

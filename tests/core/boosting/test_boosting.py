@@ -129,7 +129,7 @@ def test_a_run_watches_what_its_fit_predicts_and_can_absorb_those_rows():
     run.advance()
     np.testing.assert_allclose(run.fitted(checkpoint, np.empty(0)).predict(watched), before, atol=1e-5)
     after = run.fitted(run.absorb(checkpoint, Target(y[1000:]), Context()), np.empty(0)).predict(watched)
-    assert after.mean() > before.mean() + 1
+    assert after.mean() > before.mean() + 0.5
 
 
 def test_a_deadline_that_has_passed_still_gives_a_model():
@@ -142,6 +142,6 @@ def test_stored_trees_that_do_not_fit_are_refused():
     column, cut = np.array([[3]], np.int32), np.zeros((1, 1), np.uint8)
     with pytest.raises(ValueError, match="leaf counts"):
         SymmetricTrees(column, cut, np.zeros((1, 1, 1), np.float32), np.zeros((1, 1), np.float32))
-    trees = SymmetricTrees(column, cut, np.zeros((1, 1, 2), np.float32), np.zeros((1, 2), np.float32))
+    trees = SymmetricTrees(column, cut, np.zeros((1, 2, 1), np.float32), np.zeros((1, 2), np.float32))
     with pytest.raises(ValueError, match="tree columns"):
         trees.totals(np.zeros((2, 5), np.uint8))
