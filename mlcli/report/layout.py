@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mlcli.document import Figure, Grid
+from mlcli.document import Figure, Grid, Section
 from mlcli.report.spelling import is_drawing, spell_grid
 
 Span = tuple[str, str]  # text, and a rich style
@@ -10,6 +10,10 @@ Line = list[Span]
 
 GAP = 2
 NARROWEST_TEXT = 14
+
+
+class Detail(Section):
+    """A section for the curious. A page puts it last; a terminal leaves out its plots and shortens its tables."""
 
 
 def width_of(text: str) -> int:

@@ -7,20 +7,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mlcli.document import Block, Document, Facts, Grid, PairPlot, Plot, Section, Text
-from mlcli.report.layout import Line, line_width, pad, side_by_side, table, width_of, wrap
+from mlcli.report.layout import Detail, Line, line_width, pad, side_by_side, table, width_of, wrap
 from mlcli.report.spelling import safe, safe_lines, spell
 
-__all__ = ["Brief", "as_text", "safe", "show"]
+__all__ = ["as_text", "safe", "show"]
 
 PROSE_WIDTH = 100
 PIPE_WIDTH = 240  # a pipe has no edge, and grep wants a row on one line
 GUTTER = 4
 BRIEF_ROWS = 10
 _TONES = {"plain": "", "note": "dim", "warning": "yellow"}
-
-
-class Brief(Section):
-    """A section of which a terminal shows no plots, and only the first rows of each table."""
 
 
 def show(document: Document) -> None:
@@ -75,7 +71,7 @@ def _paragraphs(blocks: Sequence[Block], width: int) -> Iterator[list[Line]]:
     last: Block | None = None
     for block in blocks:
         if isinstance(block, Section):
-            held = _briefly(block.blocks) if isinstance(block, Brief) else block.blocks
+            held = _briefly(block.blocks) if isinstance(block, Detail) else block.blocks
             if not block.page_only and (inner := list(_paragraphs(held, width))):
                 yield from [waiting] if waiting else []
                 yield _heading(block.title, width) + inner[0]

@@ -9,7 +9,7 @@ from mlcli.core.context import Context
 from mlcli.core.metrics import check_metric
 from mlcli.core.registry import learner_class
 from mlcli.errors import MlcliError, counted, quoted
-from mlcli.feedback import notify
+from mlcli.feedback import collecting, notify
 from mlcli.model.file import save_model
 from mlcli.model.model import Model
 from mlcli.settings.commands import CompareSettings
@@ -66,7 +66,11 @@ def compare(settings: CompareSettings) -> Comparison:
     if untried := [name for name in names if name not in outcomes]:
         notify("budget", f"--budget left no time for {quoted(untried, len(untried))}.", routine=False)
     del outcomes
-    model = conclude(winner, validation, settings, context, {}).model
+    with collecting() as notices:
+        model = conclude(winner, validation, settings, context, {}).model
+    for notice in notices:
+        if notice.code != "penalty":  # it names -p, which compare does not take
+            notify(notice.code, notice.message, routine=notice.routine)
     path = settings.output and save_model(model, settings.output)
     return Comparison(leaderboard=board, model=model, validation=validation.method, path=path)
 

@@ -83,6 +83,8 @@ def tune(settings: TuneSettings) -> Tuning:
         raise MlcliError("tune chooses by validation scores, so it cannot go with --no-validate.")
     if set(learner_class(settings.model).tasks) <= set(UNSUPERVISED):
         raise MlcliError(f"{settings.model} predicts no target, so there is no score to tune it by.")
+    if settings.model == "auto" and not settings.params:
+        raise MlcliError("Name the learner to tune, as in -m boosting. `mlcli models` lists them.")
     space = search_space(settings.model, settings.params)
     with working_on(settings.cluster):
         problem = prepare(settings)

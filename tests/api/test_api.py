@@ -111,3 +111,10 @@ def test_bad_calls_are_explained(trained, frame):
         trained.model.predict(frame.to_numpy())
     with pytest.raises(mlcli.MlcliError, match="as an input"):
         mlcli.predict(trained.model.save("m.joblib"), frame, output="m.joblib")
+
+
+def test_eda_of_a_path_loads_no_more_than_it_needs(samples):
+    script = f"import sys, mlcli; str(mlcli.eda({str(samples / 'churn.csv')!r}, 'churned')); print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "mlcli.workflows.eda" in loaded
+    assert not loaded & {"pandas", "scipy", "numba", "matplotlib", "jinja2", "mlcli.core.metrics", "mlcli.model"}

@@ -83,3 +83,10 @@ def test_a_browser_shows_the_page_cleanly(html, tmp_path):
             assert tab.evaluate(OVERFLOWING) == []
         assert tab.locator("svg").count() == 5
     assert (problems, requests) == ([], [file.as_uri()])
+
+
+def test_short_tables_stack_beside_a_tall_one_which_scrolls():
+    tall, short = (Grid("", ["n"], [[row] for row in range(rows)]) for rows in (100, 2))
+    fragment = as_fragment(Document("", [tall, short, short]))
+    assert [stack.count("<table") for stack in fragment.split('class="block stack"')[1:]] == [1, 2]
+    assert fragment.count('class="scroll tall"') == 1

@@ -64,3 +64,10 @@ def test_repeats_of_a_bootstrap_are_no_new_evidence(samples):
 def test_refusals(samples, options, message):
     with pytest.raises(MlcliError, match=message):
         mlcli.compare(samples / "plants.csv", "species", **options)
+
+
+def test_the_winner_gives_no_advice_that_compare_cannot_take(samples):
+    houses = samples / "houses.csv"
+    assert "penalty" in [notice.code for notice in mlcli.train(houses, "price", model="ridge", cv=2).notices]
+    ranking = mlcli.compare(houses, "price", models="ridge,baseline", cv=2)
+    assert ranking.model.name == "ridge" and "penalty" not in [notice.code for notice in ranking.notices]

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,3 +69,23 @@ def test_on_the_command_line(cli, samples):
     for words in ("2,000 rows of churn.csv", "log_loss", "Feature steps", "dds ratio", "Permutation", "Effect curves"):
         assert words in shown and words in (cli.folder / "page.html").read_text()
     assert "importance" not in cli.json("explain", "m.joblib")
+
+
+def test_a_blend_is_brief_in_a_terminal_and_whole_on_a_page(frame):
+    coded = frame.assign(code=[f"k{row % 20}" for row in range(600)])
+    trained = mlcli.train(coded[:300], "y", cv=2)
+    result = mlcli.explain(trained.model, coded[300:])
+    names = [member["name"] for member in result.to_dict()["members"]]
+    assert len(names) > 1 and "linear" in names
+    text, page = str(result), result._repr_html_()
+    assert text.count("code=k") < 10 < page.count("code=k")
+    assert text.index("Member: ") < text.index("What matters") and page.rindex("What matters") < page.rindex("Member: ")
+
+    trained.details.with_learned = True
+    assert re.findall(r"<h2>What (\w+) learned", trained._repr_html_()) == names
+
+
+def test_of_many_levels_only_the_common_ones_get_a_curve(frame):
+    rare = frame.assign(shop=frame.shop.mask(frame.index < 20, [f"once{row}" for row in frame.index]))
+    curves = mlcli.explain(mlcli.train(rare, "y", model="ridge").model, rare).to_dict()["curves"]
+    assert [sorted(curve["values"]) for curve in curves if curve["column"] == "shop"] == [["a", "b", "c"]]

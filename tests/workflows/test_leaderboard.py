@@ -5,6 +5,7 @@ import numpy as np
 from mlcli.core.matrix import Target
 from mlcli.core.metrics import Estimate, Scored, measure
 from mlcli.errors import MlcliError
+from mlcli.report.views.leaderboard import leaderboard_blocks
 from mlcli.workflows.leaderboard import Entry, failed, rank
 
 RANDOM = np.random.default_rng(0)
@@ -27,3 +28,11 @@ def test_the_best_comes_first_and_failures_last():
 def test_only_a_real_gap_is_told_from_the_best():
     board = rank([entry("one", 1), entry("twin", 1), entry("poor", 1.5), entry("cut short", 3, rows=100)], "rmse")
     assert [one.tied for one in board.entries] == [True, True, False, None]
+
+
+def test_a_wild_score_neither_widens_the_table_nor_squeezes_the_bars():
+    scores = {"exact": 0.03231, "good": 0.5, "wild": 12278.1377}
+    entries = [Entry(name, {"rmse": Estimate(value, baseline=2.0)}, 1.0) for name, value in scores.items()]
+    table, drawn = leaderboard_blocks(rank(entries, "rmse"))
+    assert [row[1] for row in table.rows] == ["0.0323", "0.5000", "12,278"]
+    assert drawn.blocks[0].labels == ["exact", "good"]

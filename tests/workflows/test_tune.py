@@ -42,6 +42,7 @@ def test_declared_ranges_suit_their_learner(name):
         ({"params": {"max_depth": "0..4"}}, "max_depth=0 does not suit"),
         ({"params": {"max_dept": "1..4"}}, 'mean "max_depth"'),
         ({"model": "baseline"}, "nothing left to tune"),
+        ({"model": "auto"}, "Name the learner to tune"),
         ({"model": "kmeans"}, "no target"),
     ],
 )

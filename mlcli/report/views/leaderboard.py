@@ -25,8 +25,8 @@ def leaderboard_blocks(
     decimals = _decimals([found.value for found in estimates])
     columns: dict[str, list[Cell]] = {
         subject: [entry.name for entry in shown],
-        board.metric: [number(found.value, decimals) for found in estimates],
-        "95% interval": [interval(found.low, found.high, decimals) for found in estimates],
+        board.metric: [number(found.value, _for(found.value, decimals)) for found in estimates],
+        "95% interval": [interval(found.low, found.high, _for(found.value, decimals)) for found in estimates],
         "vs best": ["best", *({True: "tied", False: "worse", None: BLANK}[entry.tied] for entry in shown[1:])],
     }
     for heading, scores in (extra or {}).items():
@@ -48,16 +48,25 @@ def _decimals(values: list[float]) -> int | None:
     return 4 if 0.01 <= size <= 10 else shared_decimals([size * 0.99999])
 
 
+def _for(value: float, decimals: int | None) -> int | None:
+    """A score hundreds of times the best one's size needs no digits on that scale."""
+    return 0 if decimals and abs(value) >= max(10.0 ** (6 - decimals), 100) else decimals
+
+
 def _column(scores: list[float | None]) -> list[Cell]:
     values = [math.nan if score is None else float(score) for score in scores]
-    return [number(value, _decimals(values)) for value in values]
+    return [number(value, _for(value, _decimals(values))) for value in values]
 
 
 def _note(metric: str, entries: list[Entry], decimals: int | None) -> str:
     note = f"{'Higher' if METRICS[metric].higher_is_better else 'Lower'} {metric} is better"
     baseline = entries[0].metrics[metric].baseline
     listed = any(entry.name == "baseline" for entry in entries)  # fitted on each fold, so its score differs a little
-    note += "." if listed or math.isnan(baseline) else f"; the baseline scores {number(baseline, decimals)}."
+    note += (
+        "."
+        if listed or math.isnan(baseline)
+        else f"; the baseline scores {number(baseline, _for(baseline, decimals))}."
+    )
     if any(entry.tied for entry in entries[1:]):
         note += ' "tied": a paired test on these rows cannot tell it from the best.'
     if len(entries) > MOST_ROWS:

@@ -13,7 +13,7 @@ def document(result: StudyResult) -> Document:
         facts.append(("Data", f"{model.record.data}, {counted(model.record.rows, 'row')}"))
         facts += [("Scored by", model.record.validation)] if model.record.validation else []
     reused = f", {result.reused:,} of them from an earlier run" if result.reused else ""
-    facts.append(("Variants", f"{len(board.entries):,}{reused}, in {result.folder}"))
+    facts.append(("Variants", f"{len(board.entries):,}{reused}, kept in the folder {result.folder}"))
     if board.best is not None:
         facts.append(("Winner", f"{board.best.name}, {f'saved as {result.path}' if result.path else 'not saved'}"))
     tested = {
