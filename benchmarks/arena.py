@@ -23,6 +23,8 @@ import pandas as pd
 from losses import geometric_mean, loss
 from measure import MLCLI, FailedError, measure, script
 
+import mlcli
+
 Entry = dict[str, Any]
 Scores = dict[str, dict[str, float]]  # by table: loss, train_s and predict_s
 
@@ -58,7 +60,15 @@ def play(contestant: str, entry: Entry, folder: Path) -> dict[str, float]:
         work = Path(scratch)
         truth = split(entry, folder, work)
         train_s, predict_s = (round(measure(command, work).seconds, 2) for command in commands(contestant, entry))
-        return {"loss": float(f"{loss(work / 'out.csv', truth):.6g}"), "train_s": train_s, "predict_s": predict_s}
+        found = {"loss": float(f"{loss(work / 'out.csv', truth):.6g}"), "train_s": train_s, "predict_s": predict_s}
+        return found | reported(work / "m.joblib", found["loss"])
+
+
+def reported(model: Path, test_loss: float) -> dict[str, float]:
+    """What mlcli's train said the loss would be, as a ratio to what it was."""
+    metrics = mlcli.load(model).stored.record.metrics if model.exists() else {}
+    said = metrics.get("log_loss") or metrics.get("rmse")
+    return {"reported": round(said["value"] / test_loss, 3)} if said else {}
 
 
 def ratios(ours: Scores, theirs: Scores, key: str) -> list[float]:
@@ -102,7 +112,7 @@ def main() -> str | None:
         for scores, score in zip(results.values(), played):
             scores[entry["name"]] = score
         cells = [
-            f"{key} {value:<9g}" + "".join(f"({value / other[key]:.3f}x)" for other in played[1:])
+            f"{key} {value:<9g}" + "".join(f"({value / other[key]:.3f}x)" for other in played[1:] if key in other)
             for key, value in played[0].items()
         ]
         print(f"{entry['name']:22}", *cells, sep="  ", flush=True)
@@ -115,6 +125,9 @@ def main() -> str | None:
     for peer, theirs in json.loads(recorded.read_text()).items() if recorded.exists() else ():
         if ours.keys() & theirs.keys():
             print(f"against recorded {peer:15} {summary(ours, theirs, timed=False)}")
+    if said := [scores["reported"] for scores in ours.values() if "reported" in scores]:
+        above = sum(ratio > 1 for ratio in said)
+        print(f"reported loss over test loss: median {median(said):.3f}, above 1 in {above}/{len(said)}")
     if given.beside and ours:
         print(f"beside {given.beside}: {summary(ours, results[given.beside], timed=True)}")
     return f"failed: {', '.join(failed)}" if failed else None

@@ -216,7 +216,8 @@ def interfaces() -> Iterator[Case]:
                     after=after,
                     experiment=experiment,
                 ),
-                "Python": Command(script("in_python.py", "call", job, json.dumps(settings)), after),
+                "Python from a path": Command(script("in_python.py", "call", job, json.dumps(settings)), after),
+                "Python from a DataFrame": Command(script("in_python.py", "framed", job, json.dumps(settings)), after),
             }
             name = "pandas" if job == "eda" else "scikit-learn"
             for way, ours in ways.items():

@@ -1,6 +1,7 @@
 """mlcli through its Python interface.
 
-python in_python.py call FUNCTION KEYWORDS_AS_JSON     one call, with the table as a DataFrame
+python in_python.py call FUNCTION KEYWORDS_AS_JSON     one call, with the table as a path
+python in_python.py framed FUNCTION KEYWORDS_AS_JSON   the same after pandas has read the table
 python in_python.py one-row PEER|mlcli MODEL           prints the seconds that one row of test.csv takes
 """
 
@@ -11,20 +12,24 @@ from functools import partial
 from statistics import median
 from typing import Any
 
-import pandas as pd
 
-
-def call(function: str, keywords: str) -> None:
+def call(function: str, keywords: str, **data: Any) -> None:
     import mlcli
 
-    options = json.loads(keywords)
-    result = getattr(mlcli, function)(**options | {"data": pd.read_csv(options["data"])})
-    print(result)
+    print(getattr(mlcli, function)(**json.loads(keywords) | data))
+
+
+def framed(function: str, keywords: str) -> None:
+    import pandas as pd
+
+    call(function, keywords, data=pd.read_csv(json.loads(keywords)["data"]))
 
 
 def one_row(contestant: str, path: str) -> None:
     predict: Any
     if contestant == "mlcli":
+        import pandas as pd
+
         import mlcli
 
         predict = partial(mlcli.load(path).predict, pd.read_csv("test.csv", nrows=1).drop(columns="y"))
@@ -37,4 +42,4 @@ def one_row(contestant: str, path: str) -> None:
 
 
 if __name__ == "__main__":
-    {"call": call, "one-row": one_row}[sys.argv[1]](*sys.argv[2:])
+    {"call": call, "framed": framed, "one-row": one_row}[sys.argv[1]](*sys.argv[2:])

@@ -28,7 +28,7 @@ def profile_blocks(fit: KMeansFit, layout: Layout) -> list[Block]:
     if len(fit.tried):
         curve = Series("silhouette", *fit.tried.T.tolist())
         plots.append(Plot("Silhouette by number of clusters", "clusters", "silhouette", [curve]))
-    return [*blocks, Section("Cluster plots", plots, page_only=True)]
+    return [*blocks, Section("", plots, page_only=True)]
 
 
 def _traits(standing: Array, layout: Layout) -> str:

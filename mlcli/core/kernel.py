@@ -23,9 +23,10 @@ import numpy as np
 from mlcli.feedback import announce
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_SCALARS = {bool: ctypes.c_int64, int: ctypes.c_int64, float: ctypes.c_double}
+_SCALARS: dict[type, Any] = {bool: ctypes.c_int64, int: ctypes.c_int64, float: ctypes.c_double}
 _RESULTS = {None: None, int: ctypes.c_int64, float: ctypes.c_double}
 _lock = threading.Lock()
+compiled_here: list[str] = []  # the kernels that this process found in no cache
 
 
 def kernel(function: Function) -> Function:
@@ -60,7 +61,7 @@ class Kernel:
 
         result = self.function.__annotations__["return"]
         identity = hashlib.sha256(repr((self.function.__qualname__, signature, _processor())).encode())
-        for path in sorted({*self._source_files(), __file__}):
+        for path in sorted({*self._source_files(), __file__, str(Path(__file__).with_name("kernel_compiler.py"))}):
             identity.update(Path(path).read_bytes())
         symbol = f"{self.function.__name__}_{identity.hexdigest()[:24]}"
         code = _read_cache(symbol)
@@ -70,6 +71,7 @@ class Kernel:
 
             code = machine_code(self, signature, result, symbol, _machine())
             _write_cache(symbol, code)
+            compiled_here.append(symbol)
         engine = _engine()
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()

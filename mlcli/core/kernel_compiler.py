@@ -11,7 +11,7 @@ from numba.extending import intrinsic
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning. _nrt=False forbids allocation.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "_nrt": False}
-_TYPES = {None: numba.void, bool: numba.int64, int: numba.int64, float: numba.float64}
+_TYPES: dict[Any, Any] = {None: numba.void, bool: numba.int64, int: numba.int64, float: numba.float64}
 
 
 @cache  # numba's type refers to the compiled function only weakly

@@ -51,7 +51,7 @@ class PcaFit(Fitted):
         return np.concatenate(parallel.over_rows(lambda rows: (matrix.dense[rows] - self.mean) @ axes, len(matrix)))
 
     def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
-        shares, totals = self.shares[:100].tolist(), np.cumsum(self.shares[:100]).tolist()
+        shares, totals = self.shares[:100].round(12).tolist(), np.cumsum(self.shares[:100]).tolist()
         rows = list(zip(self.outputs[:SHOWN_COMPONENTS], self.variances.tolist(), shares, totals))
         note = f"The first {len(rows)} of {len(self.components):,}." if len(rows) < len(self.components) else ""
         numbers = list(range(1, len(shares) + 1))
@@ -59,11 +59,11 @@ class PcaFit(Fitted):
         return [
             Grid("Explained variance", ("component", "variance", "share", "cumulative"), rows, note),
             self._loadings(layout),
-            Section("Scree plot", [Plot("Variance by component", "component", "share", curves)], page_only=True),
+            Section("", [Plot("Scree plot", "component", "share", curves)], page_only=True),
         ]
 
     def _loadings(self, layout: Layout) -> Grid:
-        loadings = self.components[:LOADED_COMPONENTS].T
+        loadings = self.components[:LOADED_COMPONENTS].T.round(9) + 0.0  # no rounding noise, and no -0
         shown = np.sort(np.argsort(-np.abs(loadings).max(axis=1), kind="stable")[:SHOWN_FEATURES])
         note = "A component is the sum of these weights times the features, as centred and scaled."
         if len(shown) < len(loadings):

@@ -43,7 +43,10 @@ class Numbers(Stored):
         lines = []
         for name, fill, center, scale in zip(self.columns, self.fill, self.center, self.scale):
             gaps = "gaps stay" if np.isnan(fill) else f"any gap left becomes {fill:.6g}"
-            lines.append((name, gaps if (center, scale) == (0, 1) else f"{gaps}; minus {center:.6g}, over {scale:.6g}"))
+            if (center, scale) != (0, 1):
+                lines.append((name, f"{gaps}; minus {center:.6g}, over {scale:.6g}"))
+            elif not np.isnan(fill):
+                lines.append((name, gaps))
         return lines
 
 

@@ -65,7 +65,7 @@ class Pipeline(Stored):
         """What happens to each column, in order."""
         lines = self.lines()
         note = f"And {counted(len(lines) - DESCRIBED_STEPS, 'more step')}." if len(lines) > DESCRIBED_STEPS else ""
-        return [Grid("Feature steps", ("column", "step"), lines[:DESCRIBED_STEPS], note)]
+        return [Grid("Feature steps", ("column", "step"), lines[:DESCRIBED_STEPS], note)] if lines else []
 
     def lines(self) -> list[tuple[str, str]]:
         lines = [line for step in self.steps for line in step.describe()] + self.numbers.describe()

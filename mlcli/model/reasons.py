@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from mlcli.core.arrays import Array
-from mlcli.errors import MlcliError, counted
+from mlcli.errors import MlcliError, counted, quoted
 from mlcli.feedback import notify
 from mlcli.model.effects import Effects
 from mlcli.model.model import Model
@@ -77,7 +77,7 @@ def describe_scale(effects: Effects) -> str:
         start = ", ".join(f'{value:.10g} for "{label}"' for label, value in zip(model.labels, base))
         start = start if len(base) <= MOST_BASES else "see `mlcli explain --json`"
     sampled = sorted({member.name for member, _ in effects.sampled})
-    rough = f" Those of {', '.join(sampled)} are estimated by sampling (--seed)." if sampled else ""
+    rough = f" The part that comes from {quoted(sampled)} is estimated by sampling (--seed)." if sampled else ""
     return f"The effects of all columns add up to {what} minus the base value ({start}).{rough}"
 
 

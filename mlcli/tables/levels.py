@@ -20,27 +20,28 @@ class Levels(NamedTuple):
 def find_levels(codes: Array, texts: Sequence[str], gap_keys: Collection[str], merge: bool = True) -> Levels:
     """A level takes its commonest spelling. Without `merge`, every spelling is a level."""
     counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
-    keys = [level_key(text) for text in texts]
-    labels: dict[str, str] = {}
-    for at in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
-        if keys[at] not in gap_keys:
-            labels.setdefault(keys[at] if merge else texts[at], texts[at])
-    ordered = sorted_labels(labels.values())
-    code_of = {label: code for code, label in enumerate(ordered)}
-    chosen = [labels.get(key) for key in (keys if merge else texts)]
-    recodes = np.array([GAP if label is None else code_of[label] for label in chosen], np.int32)
-    merged = next(((text, label) for text, label in zip(texts, chosen) if label not in (None, text)), None)
-    return Levels(arrow.spread(recodes, codes, GAP), ordered, merged)
+    keys = list(map(level_key, texts))
+    names = keys if merge else texts
+    rarest_first = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)][::-1].tolist()
+    commonest = {names[at]: at for at in rarest_first if keys[at] not in gap_keys}
+    chosen = np.array([commonest.get(name, GAP) for name in names], np.int64)
+    spellings = np.flatnonzero(chosen == np.arange(len(texts)))
+    spellings = spellings[label_order([texts[at] for at in spellings.tolist()])]
+    code_of = np.full(len(texts) + 1, GAP, np.int32)
+    code_of[spellings] = np.arange(len(spellings))
+    joined = np.flatnonzero((chosen != GAP) & (code_of[:-1] == GAP))
+    merged = (texts[joined[0]], texts[chosen[joined[0]]]) if len(joined) else None
+    return Levels(arrow.spread(code_of[chosen], codes, GAP), tuple(texts[at] for at in spellings.tolist()), merged)
 
 
-def sorted_labels(labels: Collection[str]) -> tuple[str, ...]:
-    """By value if all are numbers, so that 2 comes before 10."""
+def label_order(labels: Sequence[str]) -> list[int]:
+    """The labels' places, sorted; by value if all are numbers, so that 2 comes before 10."""
     values = []
     for label in labels:
         if (number := read_number(label)) is None:
-            return tuple(sorted(labels))
+            return sorted(range(len(labels)), key=labels.__getitem__)
         values.append((number.value, label))
-    return tuple(label for _, label in sorted(values))
+    return sorted(range(len(labels)), key=values.__getitem__)
 
 
 def labelled_texts(codes: Array, distinct: arrow.Cells, gap_tokens: Sequence[str]) -> Levels:

@@ -19,6 +19,8 @@ def fold(text: str) -> str:
 
 def level_key(text: str) -> str:
     """Levels with one key are one level. Besides `fold`, a final full stop and the zeros of `1.0` do not count."""
+    if text.isascii() and text.isalnum():  # as most of a column of 100,000 codes are
+        return text.lower()
     key = fold(text)
     whole = _WHOLE_WITH_ZEROS.fullmatch(key)
     return whole[1] if whole else key.removesuffix(".") or key

@@ -16,6 +16,7 @@ Choice = TypeVar("Choice")
 MOST_ROWS = 20_000  # that a choice looks at
 PICKS = 12  # members drawn into a blend, with replacement
 PRIOR_ROWS = 500  # what trust in a member is worth, in held-out rows
+PRICE = 40  # trust may raise the held-out loss by as much as this many rows contribute, and no more
 
 
 def cross_choose(
@@ -56,8 +57,10 @@ def blend_weights(
         total += stacked[best]
     alone = np.array([row_losses(target, made).mean() for made in predictions]) + 1e-300
     prior = trusted * (alone[trusted].min() / np.maximum(alone, alone[trusted].min())) ** 2
-    doubt = PRIOR_ROWS / (PRIOR_ROWS + len(target))
-    weights = (1 - doubt) * picks / PICKS + doubt * prior / prior.sum()
+    doubts = PRIOR_ROWS / (PRIOR_ROWS + len(target)) * np.array([1, 0.5, 0.25, 0])[:, None]
+    options = (1 - doubts) * picks / PICKS + doubts * prior / prior.sum()
+    costs = [row_losses(target, np.tensordot(option, predictions, 1)).mean() for option in options]
+    weights = next(option for option, cost in zip(options, costs) if cost <= costs[-1] * (1 + PRICE / len(target)))
     weights[weights < 0.5 / PICKS] = 0  # not worth its time in every prediction
     return weights / weights.sum()
 

@@ -102,11 +102,14 @@ def _entries(problem: Problem, more: bool) -> Iterator[Entry]:
     """The members that suit the table, the most useful first. With `more`, those for a larger budget follow."""
     target, rows, amounts = problem.target, len(problem.target), _is_amount(problem.target)
     loss: Literal["auto", "poisson"] = "poisson" if amounts else "auto"
+    columns = len(problem.features.columns)
     has_text = any(spec.type == "text" for spec in problem.features.specs)
 
     yield Entry("boosting", Boosting(loss=loss), 1)
-    if has_text or (rows < 10_000 and rows * len(problem.features.columns) < 3_000_000):
-        yield Entry("linear", make_learner("logistic", {"C": "auto"}) if target.classes else make_learner("ridge"), 0.3)
+    if not target.classes and (has_text or columns < 300 or rows * columns < 3_000_000):
+        yield Entry("linear", make_learner("ridge"), 0.3)  # at any size: trees can never match an exact sum
+    elif target.classes and (has_text or (rows < 10_000 and rows * columns < 3_000_000)):
+        yield Entry("linear", make_learner("logistic", {"C": "auto"}), 0.3)
     if rows < HOLDOUT_FROM:
         yield Entry("network", Network(log_link=amounts), 0.7)
     if not more:

@@ -1,6 +1,7 @@
 """From a table and the settings to the problem that train, compare and tune work on."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from mlcli.core.matrix import Target
 from mlcli.core.registry import learner_class, make_learner
 from mlcli.errors import MlcliError, counted, did_you_mean, quoted
 from mlcli.feedback import notify, progress
-from mlcli.settings.commands import FitSettings, LearnerSettings
+from mlcli.settings.commands import FitSettings, LearnerSettings, TrainSettings
+from mlcli.settings.groups import Task
 from mlcli.tables.reading import read_table
 from mlcli.tables.table import Column, Table
 from mlcli.training.problem import Problem
@@ -32,7 +34,7 @@ def prepare(settings: FitSettings) -> Problem:
         settings,
         columns=settings,
         target=None if unsupervised else settings.target,
-        task=None if unsupervised else task,
+        task=None if unsupervised else cast("Task | None", task),
         roles=roles,
         like={settings.time: "number"} if settings.time else None,  # not an identifier, whatever its name
     )
@@ -44,7 +46,7 @@ def prepare(settings: FitSettings) -> Problem:
     context = Context(settings.seed, groups=_groups(table, settings.group), times=_times(table, settings.time))
     weight, group = (name and table[name].name for name in (settings.weight, settings.group))
     identifiers = tuple(name for name, found in table.columns.items() if found.type == "id")
-    features = _features(table, {*identifiers, weight, group, column and column.name})
+    features = _features(table, {*identifiers, weight, group, column.name if column else None})
     if unsupervised or column is None:
         problem = Problem(str(task), features, Target(np.zeros(len(table)), 0, weights), None, context)
     else:
@@ -65,7 +67,7 @@ def _task_of_model(settings: FitSettings) -> str | None:
     if not isinstance(settings, LearnerSettings):
         return settings.task
     tasks = learner_class(settings.model).tasks
-    if hasattr(settings, "require"):  # tune's parameters may be ranges
+    if isinstance(settings, TrainSettings):  # tune's parameters may be ranges
         tasks = make_learner(settings.model, settings.params).tasks
     if settings.task and settings.task not in tasks:
         raise MlcliError(f"{settings.model} is for {' or '.join(tasks)}, not for --task {settings.task}.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mlcli.core import kernel
 from mlcli.core.auto import Auto
 from mlcli.core.context import Context
 from mlcli.core.learner import Learner
@@ -74,7 +75,7 @@ def train(settings: TrainSettings) -> TrainResult:
     if settings.require and settings.no_validate:
         raise MlcliError("--require tests the validation scores, so it cannot go with --no-validate.")
     with working_on(settings.cluster):
-        result = fit_problem(prepare(settings), settings, began)
+        result = _fit_within_budget(prepare(settings), settings, began)
     if saves and not result.failures:
         result.path = save_model(result.model, settings.output)
     if settings.save_config:
@@ -82,10 +83,23 @@ def train(settings: TrainSettings) -> TrainResult:
 
         save_config(settings, settings.save_config)
     result.seconds = time.monotonic() - began
-    if settings.budget and result.seconds > 1.1 * settings.budget:
-        spent = f"The least work that gives a model took {result.seconds:.1f} s"
-        notify("budget", f"{spent}, more than --budget {settings.budget:g}.", routine=False)
+    if _overran(settings, began):
+        cause = "With the first use's compiling, this run" if kernel.compiled_here else "The least work for a model"
+        notify("budget", f"{cause} took {result.seconds:.1f} s, more than --budget {settings.budget:g}.", routine=False)
     return result
+
+
+def _fit_within_budget(problem: Problem, settings: TrainSettings, began: float) -> TrainResult:
+    reading, compiled = time.monotonic() - began, len(kernel.compiled_here)
+    result = fit_problem(problem, settings, began)
+    if _overran(settings, began) and len(kernel.compiled_here) > compiled:
+        # Compiling took the whole budget and left a model that has hardly learned, so the budget starts again.
+        return fit_problem(problem, settings, time.monotonic() - reading)
+    return result
+
+
+def _overran(settings: TrainSettings, began: float) -> bool:
+    return settings.budget is not None and time.monotonic() - began > 1.1 * settings.budget
 
 
 def fit_problem(problem: Problem, settings: TrainSettings, began: float | None = None) -> TrainResult:

@@ -16,6 +16,7 @@ MODELS = {
     "boosting": ("houses.csv", "price", {"n_estimators": 5, "max_depth": 3}),
     "forest": ("plants.csv", "species", {"n_estimators": 3, "max_depth": 3}),
     "naive-bayes": ("reviews.csv", "sentiment", {}),
+    "auto": ("churn.csv", "churned", {}),
     "kmeans": ("plants.csv", None, {"n_clusters": 3}),
 }
 

@@ -171,3 +171,9 @@ def test_the_positive_class(labels, options, positive):
 def test_refusals(change, options, message):
     with pytest.raises(MlcliError, match=message):
         fit(table()[0].assign(**change), **options)
+
+
+@pytest.mark.parametrize("rows", [150, 12_000])
+def test_auto_finds_an_exact_sum(rows):
+    frame = table(rows)[1]
+    assert fit(frame.assign(y=3 * frame.a - frame.b + frame.c)).scores.metrics["rmse"].value < 0.01

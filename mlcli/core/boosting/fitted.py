@@ -131,5 +131,7 @@ class BoostedTrees(Fitted):
             blocks.append(Bars("Gain of splits", "share", leading, [gains[name] / total for name in leading]))
         if self.losses.shape[1] > 1:
             curve = Series("held out", self.losses[0].tolist(), self.losses[1].tolist())
-            blocks.append(Plot("Loss curve", "trees", "log-loss" if self.classes else "squared error", [curve]))
+            blocks.append(
+                Plot("Held-out loss curve", "trees", "log-loss" if self.classes else "squared error", [curve])
+            )
         return blocks

@@ -71,7 +71,7 @@ def draw_sample(rules: Rules, rows: Rows, scratch: Scratch, tree: int) -> None:
     count, outputs = len(rows.target), len(rows.scores)
     for output in range(outputs):
         scratch.direction[output] = 1.0 if uniform(rules.seed, -2 * tree - 1, output) < 0.5 else -1.0
-    absolute, curvature, squares = 1e-30, 1e-30, 0.0
+    absolute, curvature, squares = np.float64(1e-30), np.float64(1e-30), np.float64(0)
     for chunk in range(len(rows.sampled)):
         start, stop = chunk * rows.chunk, min((chunk + 1) * rows.chunk, count)
         rows.sampled[chunk] = start < count and uniform(rules.seed, -2 * tree - 2, chunk) < rules.row_share

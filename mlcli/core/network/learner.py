@@ -66,7 +66,10 @@ class NetworkFit(Fitted):
         sizes = [len(layer) - 1 for layer in self.layers] + [self.layers[-1].shape[1]]
         curve = Series("held out", list(range(1, len(self.losses) + 1)), self.losses.tolist())
         loss = "log-loss" if labels else "squared error"
-        return [Facts("", [("Layers", " x ".join(map(str, sizes)))]), Plot("Loss curve", "step", loss, [curve])]
+        return [
+            Facts("", [("Layers", " x ".join(map(str, sizes)))]),
+            Plot("Held-out loss curve", "step", loss, [curve], "The fit was kept at the lowest point."),
+        ]
 
 
 class NetworkRun(Run):
