@@ -37,10 +37,7 @@ def parse_numbers(cells: Cells, gaps: Gaps) -> Parsed:
 
 
 def parse_plain_columns(columns: Sequence[Cells], gaps: Gaps) -> Iterator[Parsed | None]:
-    """Short columns of text are cast many at a time. None stands for one that needs `parse_numbers`.
-
-    Codes such as 007 are not counted, so this serves columns that are known to be numbers.
-    """
+    """Short columns of text are cast many at a time. None stands for one that needs `parse_numbers`."""
     step = max(_BATCH_CELLS // max(len(columns[0]), 1), 1)
     for start in range(0, len(columns), step):
         batch = columns[start : start + step]
@@ -64,9 +61,12 @@ def _plain_batch(columns: Sequence[Cells], gaps: Gaps) -> list[Parsed | None]:
     proving = (np.isnan(comma) & ~np.isnan(point)).reshape(len(columns), -1)
     by_column = values.reshape(-1, rows)
     settled = (pointless | proving.any(axis=1)) & ~np.isinf(by_column).any(axis=1)
+    coded = _coded(content, offsets, values).reshape(-1, rows).sum(axis=1) if pointless.any() else pointless
     return [
-        Parsed(own, proofs={} if whole else {POINT: row}) if done else None
-        for own, done, whole, row in zip(by_column, settled, pointless, proving.argmax(axis=1).tolist())
+        (Parsed(own, coded=codes) if whole else Parsed(own, proofs={POINT: row})) if done else None
+        for own, done, whole, codes, row in zip(
+            by_column, settled, pointless, coded.tolist(), proving.argmax(axis=1).tolist()
+        )
     ]
 
 
@@ -107,7 +107,7 @@ def _from_text(cells: Cells, gaps: Gaps) -> Parsed:
         odd, pointed = np.flatnonzero(is_odd), arrow.blanked(pointed, is_odd)
         floats = arrow.cast(pointed, pa.float64())
     values = arrow.to_numpy(floats, np.float64, np.nan)
-    coded = 0 if mark else _coded(content, offsets, values)
+    coded = 0 if mark else int(_coded(content, offsets, values).sum())
     if not len(odd):
         if not mark:
             return Parsed(values, coded=coded)
@@ -118,12 +118,13 @@ def _from_text(cells: Cells, gaps: Gaps) -> Parsed:
     return _with_odd_cells(_readings(pointed, values, mark), odd, arrow.take(cells, odd), gaps)._replace(coded=coded)
 
 
-def _coded(content: Array, offsets: Array, values: Array) -> int:
+def _coded(content: Array, offsets: Array, values: Array) -> Array:
+    """Which cells are codes such as 007, or too long to be amounts."""
     if not len(content):
-        return 0
+        return np.zeros(len(values), bool)
     lengths = offsets[1:] - offsets[:-1]
     padded = (content.take(offsets[:-1], mode="clip") == ord("0")) & (lengths > 1)
-    return int(np.count_nonzero((padded | (lengths > LONGEST_AMOUNT)) & (values >= 0)))
+    return (padded | (lengths > LONGEST_AMOUNT)) & (values >= 0)
 
 
 def _readings(pointed: Cells, values: Array, mark: str) -> tuple[Array, Array]:

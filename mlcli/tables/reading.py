@@ -20,7 +20,7 @@ from mlcli.tables.finishing import Finisher
 from mlcli.tables.gathering import Words, joined
 from mlcli.tables.limits import MAX_CELLS
 from mlcli.tables.names import match_names
-from mlcli.tables.numbers import parse_numbers
+from mlcli.tables.numbers import parse_numbers, parse_plain_columns
 from mlcli.tables.sources import opened
 from mlcli.tables.table import Table, resolve
 
@@ -148,9 +148,11 @@ def _gather(
 
     def convert(block: Block) -> Any:
         converted = []
+        numbers = [block.columns[draft.position] for draft in drafts if draft.amounts]
+        plain = parse_plain_columns(numbers, drafts[0].spellings.gaps) if numbers else iter(())
         for draft in drafts:
             cells = block.columns[draft.position]
-            parsed = draft.amounts and parse_numbers(cells, draft.spellings.gaps)
+            parsed = draft.amounts and (next(plain) or parse_numbers(cells, draft.spellings.gaps))
             converted.append((cells, parsed, draft.words and Words.packed(cells)))
         return block.lines, converted, [arrow.as_text(block.columns[positions[name]]) for name in texts]
 
