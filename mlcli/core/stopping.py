@@ -16,6 +16,8 @@ from mlcli.core.learner import Fitted, Learner
 from mlcli.core.matrix import Matrix, Target
 from mlcli.feedback import progress
 
+BLIND_STEPS = 4  # where the rows cannot be split, so nothing tells when to stop
+
 
 class Run(ABC):
     """A fit in progress, which predicts some watched rows as it goes but never sees their target."""
@@ -59,7 +61,7 @@ class Iterative(Learner):
         """Find the number of steps on a holdout, then take that many on all rows."""
         inner = splits.holdout(target, 0.2, context) if self.stops_early else []
         if not inner:
-            return self.fit_steps(matrix, target, context, None if not self.stops_early else 4, np.empty(0))
+            return self.fit_steps(matrix, target, context, BLIND_STEPS if self.stops_early else None, np.empty(0))
         train, test = inner[0]
         search = context.share(0.45)
         run = self.start(matrix.take(train), target.take(train), matrix.take(test), search.take(train))
@@ -99,9 +101,7 @@ def row_losses(target: Target, predictions: Array) -> Array:
 def stop_together(
     runs: Sequence[Run], panels: Sequence[Panel], context: Context, rival: float = math.inf, label: str = "Fitting"
 ) -> Stop:
-    """Advance every run until the loss over all panels has stopped falling, the deadline nears, or the loss of a
-    `rival` is plainly out of reach.
-    """
+    """Advance every run until the loss over all panels settles, time is up, or a `rival` loss is out of reach."""
     weights = [panel.target.row_weights() for panel in panels]
     total_weight = sum(weight.sum() for weight in weights)
     best_elsewhere = np.full(len(panels), np.inf)

@@ -22,6 +22,7 @@ from mlcli.training.choices import best_leaning, cross_choose
 from mlcli.training.problem import Problem
 from mlcli.training.trials import Fit, Trial, cross_fit, final_fits
 from mlcli.training.validation import Validation
+from mlcli.training.wrapping import wrap
 
 if TYPE_CHECKING:
     from mlcli.training.portfolio import Tried
@@ -51,31 +52,13 @@ def build_learner(name: str, params: dict[str, object], settings: FitSettings, p
     return learner if isinstance(learner, Auto) else wrap(learner, settings)
 
 
-def wrap(learner: Learner, settings: FitSettings) -> Learner:
-    if settings.transform_target:
-        from mlcli.core.wrappers.log_target import LogTarget
-
-        learner = LogTarget(estimator=learner)
-    if settings.multiclass:
-        from mlcli.core.wrappers.multiclass import Multiclass
-
-        learner = Multiclass(estimator=learner, scheme=settings.multiclass)
-    if settings.balance and settings.balance != "threshold":
-        from mlcli.core.wrappers.balance import Balanced
-
-        learner = Balanced(estimator=learner, method=settings.balance)
-    return learner
-
-
 def assess(name: str, learner: Learner, validation: Validation, settings: FitSettings, context: Context) -> Candidate:
     """Fit on the folds. Whatever `finish` has left to fit must be given time of its own."""
     began, problem = time.monotonic(), validation.problem
     if isinstance(learner, Auto):
         from mlcli.training.portfolio import blend_portfolio
 
-        blend, predictions, sharpness, tried = blend_portfolio(
-            learner, validation, lambda member: wrap(member, settings), context
-        )
+        blend, predictions, sharpness, tried = blend_portfolio(learner, validation, settings, context)
     else:
         trial = cross_fit(name, learner, validation, context)
         blend, predictions, sharpness, tried = ((trial, 1.0),), trial.predictions, 1.0, ()

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -19,10 +19,12 @@ from mlcli.core.network.learner import Network
 from mlcli.core.registry import make_learner
 from mlcli.core.stopping import row_losses
 from mlcli.model.model import sharpen
+from mlcli.settings.commands import FitSettings
 from mlcli.training.choices import blend_weights, cross_choose, sharpness
 from mlcli.training.problem import Problem
 from mlcli.training.trials import Trial, cross_fit
 from mlcli.training.validation import HOLDOUT_FROM, Validation
+from mlcli.training.wrapping import wrap
 
 
 class Tried(NamedTuple):
@@ -47,8 +49,8 @@ class Entry(NamedTuple):
     cost: float  # roughly, in multiples of the first member's time
 
 
-def blend_portfolio(auto: Auto, validation: Validation, wrap: Callable[[Learner], Learner], context: Context) -> Blend:
-    trials = _try_members(auto, validation, wrap, context)
+def blend_portfolio(auto: Auto, validation: Validation, settings: FitSettings, context: Context) -> Blend:
+    trials = _try_members(auto, validation, settings, context)
     target, metric, positive = validation.target, validation.metric, validation.problem.positive
     if len(trials[0].predictions) < len(target):  # the budget did not allow even one member every fold
         return Blend(((trials[0], 1.0),), trials[0].predictions)
@@ -73,12 +75,12 @@ def blend_portfolio(auto: Auto, validation: Validation, wrap: Callable[[Learner]
     return Blend(tuple(pair for pair in zip(trials, weights.tolist()) if pair[1]), predictions, power, tried)
 
 
-def _try_members(
-    auto: Auto, validation: Validation, wrap: Callable[[Learner], Learner], context: Context
-) -> list[Trial]:
+def _try_members(auto: Auto, validation: Validation, settings: FitSettings, context: Context) -> list[Trial]:
     trials: list[Trial] = []
     best = math.inf
-    for index, entry in enumerate(_entries(validation.problem, math.isfinite(context.deadline) or bool(auto.members))):
+    amounts = not settings.transform_target and _is_amount(validation.problem.target)
+    more = math.isfinite(context.deadline) or bool(auto.members)
+    for index, entry in enumerate(_entries(validation.problem, amounts, more)):
         # Time is kept back for choosing the blend, and for the final fits of members whose folds will not do.
         left = 0.97 * context.seconds_left() - sum(trial.seconds for trial in trials if not trial.fits)
         if len(trials) == auto.members:
@@ -87,7 +89,7 @@ def _try_members(
             continue
         own = context.branch(index) if index else context
         own = replace(own, deadline=time.monotonic() + left)
-        trial = cross_fit(entry.name, wrap(entry.learner), validation, own, rival=best)
+        trial = cross_fit(entry.name, wrap(entry.learner, settings), validation, own, rival=best)
         complete = len(trial.predictions) == len(validation.rows)
         if complete or not trials:
             trials.append(trial)
@@ -98,9 +100,9 @@ def _try_members(
     return trials
 
 
-def _entries(problem: Problem, more: bool) -> Iterator[Entry]:
+def _entries(problem: Problem, amounts: bool, more: bool) -> Iterator[Entry]:
     """The members that suit the table, the most useful first. With `more`, those for a larger budget follow."""
-    target, rows, amounts = problem.target, len(problem.target), _is_amount(problem.target)
+    target, rows = problem.target, len(problem.target)
     loss: Literal["auto", "poisson"] = "poisson" if amounts else "auto"
     columns = len(problem.features.columns)
     has_text = any(spec.type == "text" for spec in problem.features.specs)

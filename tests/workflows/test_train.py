@@ -177,3 +177,9 @@ def test_refusals(change, options, message):
 def test_auto_finds_an_exact_sum(rows):
     frame = table(rows)[1]
     assert fit(frame.assign(y=3 * frame.a - frame.b + frame.c)).scores.metrics["rmse"].value < 0.01
+
+
+def test_auto_takes_a_log_target_below_one():
+    frame = table(150, signal=3)[1]
+    frame["y"] = np.exp(frame.y / 4) / 10
+    assert fit(frame, transform_target="log").scores.metrics["r2"].value > 0.6

@@ -60,7 +60,7 @@ class BoostingRun(Run):
     def absorb(self, checkpoint: int, watched: Target, context: Context) -> int:
         _, rows, _, trees = self.state
         rows.scores[:] -= self._trees(slice(checkpoint, self.grown)).totals(rows.bins).T
-        watched = self._standardised(watched)
+        watched = self._standardised(watched.with_relative_weights())
         weights = np.concatenate([self.target.row_weights(), watched.row_weights()])
         self.target = Target(np.concatenate([self.target.values, watched.values]), self.classes, weights)
         self.state = new_state(self.rules, rows.bins, rows.bin_counts, self.target, rows.scores, trees)
@@ -76,11 +76,10 @@ class BoostingRun(Run):
         recipes = tuple(self.columns.recipes[index] for index in used)
         poisson = self.rules.loss == POISSON
         factor, offset = (1.0, np.log(self.unit)) if poisson else (self.unit, self.center)
+        values = trees.value * np.float32(factor)
         fit = BoostedTrees(
             BinnedColumns(recipes, self.columns.edges[used], self.columns.gap_bins[used]),
-            replace(
-                trees, column=column.astype(np.int32).reshape(trees.cut.shape), value=trees.value * np.float32(factor)
-            ),
+            replace(trees, column=column.astype(np.int32).reshape(trees.cut.shape), value=values),
             self.start.astype(float) + offset,
             self.classes,
             self.numbers,
@@ -141,11 +140,8 @@ def _bin(columns: list[Column], order: Array, watched: Matrix) -> tuple[BinnedCo
     gappy = [column for column in columns if np.isnan(column.values.min())]
     every, count = columns + gappy, len(order)
     bins = np.empty((len(every), count + len(watched)), np.uint8)
-    edges, counts, gap_bins = (
-        np.full((len(every), 256), np.inf),
-        np.empty(len(every), np.int64),
-        np.zeros(len(every), np.uint8),
-    )
+    edges = np.full((len(every), 256), np.inf)
+    counts, gap_bins = np.empty(len(every), np.int64), np.zeros(len(every), np.uint8)
 
     def bin_columns(part: slice) -> None:
         values = np.array([column.values for column in every[part]])
