@@ -20,6 +20,7 @@ from mlcli.tables.parsing import Parser, Piece
 PIECE_BYTES = 2 << 20
 _HEAD_BYTES = 128 << 10
 _BYTES_A_COLUMN = 4096  # a wide table gets larger pieces, so that the work on each column of one is worth starting
+_STREAMED_BYTES = 9 << 20  # but a stream holds a few pieces at once, and must stay small
 _SEPARATORS = ["\t", ";", "|", ","]  # the comma is last, because cells hold it most often
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _QUOTED_CELL = rb'(?<![^\n,;|\t ])"[^"]*+(?:""[^"]*+)*+"'
@@ -83,7 +84,7 @@ def delimited_source(
     )
     row_bytes = len(text.held) / max(len(records.line_ends(text.held)), 1)
     size = min(PIECE_BYTES, max(int(purpose.block_rows * row_bytes), _HEAD_BYTES))
-    size = min(max(size, _BYTES_A_COLUMN * len(header.names)), MAX_ROW_BYTES)
+    size = min(max(size, _BYTES_A_COLUMN * len(header.names)), _STREAMED_BYTES if purpose.streams else MAX_ROW_BYTES)
     pieces = _pieces(text, parser, size)
     return Source(name, header.names, pieces, header.unnamed, separator, "line", file_size / size, header.headless)
 
