@@ -16,14 +16,14 @@ from mlcli.core.learner import Fitted, Learner
 from mlcli.core.matrix import Matrix, Target
 from mlcli.feedback import progress
 
+PATIENCE = 4  # steps without a gain before stopping
+TOLERANCE = 0.002  # a gain is a fall in loss by at least this share
 BLIND_STEPS = 4  # where the rows cannot be split, so nothing tells when to stop
 
 
 class Run(ABC):
     """A fit in progress, which predicts some watched rows as it goes but never sees their target."""
 
-    patience = 4  # steps without a gain before stopping
-    tolerance = 0.002  # a gain is a fall in loss by at least this share
     can_absorb = False
 
     @abstractmethod
@@ -121,15 +121,14 @@ def stop_together(
             best_elsewhere[index], stop.predictions[index] = elsewhere[index], predictions[index]
         progress(label, max(done))
         out_of_time = context.seconds_left() < time.monotonic() - began
-        settled = _has_settled(history, runs[0].patience, runs[0].tolerance)
-        if max(done) >= 1 or out_of_time or settled or _is_outclassed(history, rival):
+        if max(done) >= 1 or out_of_time or _has_settled(history) or _is_outclassed(history, rival):
             return replace(stop, losses=np.array(history))
 
 
-def _has_settled(history: list[float], patience: int, tolerance: float) -> bool:
-    """Whether the last fifth of the steps, and at least `patience`, lowered the loss by less than `tolerance`."""
-    recent = max(patience, len(history) // 5)
-    return len(history) > recent and min(history[-recent:]) >= (1 - tolerance) * min(history[:-recent]) - 1e-12
+def _has_settled(history: list[float]) -> bool:
+    """Whether the last fifth of the steps, and at least PATIENCE, lowered the loss by less than TOLERANCE."""
+    recent = max(PATIENCE, len(history) // 5)
+    return len(history) > recent and min(history[-recent:]) >= (1 - TOLERANCE) * min(history[:-recent]) - 1e-12
 
 
 def _is_outclassed(history: list[float], rival: float) -> bool:

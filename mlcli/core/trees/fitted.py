@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from mlcli.core.arrays import Array
+from mlcli.core.learner import Fitted
 from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.core.out_of_bag import out_of_bag_blocks
 from mlcli.core.trees.columns import TreeColumns
-from mlcli.core.trees.forest import Forest, TreeModel
+from mlcli.core.trees.forest import Forest
 from mlcli.document import Bars, Block, Facts, Grid
 from mlcli.stored import require
 
@@ -20,7 +21,7 @@ SHOWN = 20  # columns in a ranking
 
 
 @dataclass(frozen=True)
-class LeafSums(TreeModel):
+class LeafSums(Fitted):
     forest: Forest
     inputs: TreeColumns
     classes: int  # of two, the leaves hold only the second's share

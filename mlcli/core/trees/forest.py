@@ -1,6 +1,5 @@
 """Binary trees as flat arrays, and the one walk that predicts with them."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,8 +8,6 @@ import numpy as np
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.kernel import kernel
-from mlcli.core.learner import Fitted
-from mlcli.core.matrix import Matrix
 from mlcli.stored import Stored, require
 
 LANES = 8  # rows that walk a tree side by side, so that the processor overlaps their waits for memory
@@ -74,24 +71,6 @@ class Forest(Stored):
         rounds = len(totals) // (max(min(affordable), 256) * parallel.threads()) + 1
         parallel.over_rows(walk, len(totals), max(-(-len(totals) // (rounds * parallel.threads())), 256))
         return totals
-
-
-class TreeModel(Fitted):
-    """A fit whose score is a constant plus the sum of a forest, so that exact attributions can be read from it."""
-
-    forest: Forest
-
-    @abstractmethod
-    def columns(self, matrix: Matrix) -> Array:
-        """What the trees test: float64, columns x rows."""
-
-    @abstractmethod
-    def origins(self) -> tuple[tuple[int, ...], ...]:
-        """For each of those columns, the indices of the matrix features that it was made from."""
-
-    @abstractmethod
-    def finish(self, totals: Array) -> Array:
-        """The prediction, from the forest's sums."""
 
 
 @kernel
