@@ -20,5 +20,9 @@ class Auto(Learner):
     def needs(self) -> Needs:
         return Needs(gaps=True, categories="codes")
 
+    @property
+    def stops_early(self) -> bool:
+        return True
+
     def fit(self, matrix: Matrix, target: Target, context: Context) -> Fitted:
         raise MlcliError("auto is already a blend, and cannot be wrapped. Name one learner, such as boosting.")

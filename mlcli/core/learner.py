@@ -61,6 +61,11 @@ class Learner(BaseModel, ABC):
     @abstractmethod
     def needs(self) -> Needs: ...
 
+    @property
+    def stops_early(self) -> bool:
+        """Whether it needs held-out rows to know when to stop, so that validation is part of its fit."""
+        return False
+
     @abstractmethod
     def fit(self, matrix: Matrix, target: Target, context: Context) -> Fitted:
         """Learn from these rows. Learners without a target get zeros, for the sake of the weights."""

@@ -1,5 +1,6 @@
 """Ways to split rows into those to fit and those to score. All of them respect classes, groups and time."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -90,7 +91,7 @@ def _forward(shares: Array, times: Array, groups: Array | None) -> list[Split]:
     starts = np.unique(np.searchsorted(before, shares[:-1] - 1e-9).clip(1, len(distinct) - 1))
     edges = [*distinct[starts], np.inf]
     splits = []
-    for start, end in zip(edges, edges[1:]):  # noqa: RUF007
+    for start, end in pairwise(edges):
         past, span = times < start, (times >= start) & (times < end)
         splits.append(_split(past if groups is None else past & ~np.isin(groups, groups[span]), span))
     return _usable(splits)

@@ -14,11 +14,14 @@ from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Fitted, Learner
 from mlcli.core.matrix import Matrix, Target
+from mlcli.core.metrics.losses import row_losses
+from mlcli.core.metrics.scored import Scored
 from mlcli.feedback import progress
 
 PATIENCE = 4  # steps without a gain before stopping
 TOLERANCE = 0.002  # a gain is a fall in loss by at least this share
 BLIND_STEPS = 4  # where the rows cannot be split, so nothing tells when to stop
+WORST_LOG_LOSS = 16.118  # that of a chance of 1e-7
 
 
 class Run(ABC):
@@ -91,11 +94,10 @@ class Stop:
     predictions: list[Array]  # of each panel, at the step that the other panels chose
 
 
-def row_losses(target: Target, predictions: Array) -> Array:
-    """Log-loss or squared error."""
-    if target.classes:
-        return -np.log(np.maximum(predictions[np.arange(len(target)), target.values], 1e-7))
-    return (predictions - target.values) ** 2
+def steering_losses(target: Target, predictions: Array) -> Array:
+    """Each row's squared error or log-loss. The cap keeps a class that a fold never saw from steering every choice."""
+    scored = Scored(target, predictions)
+    return row_losses("log_loss", scored).clip(max=WORST_LOG_LOSS) if target.classes else row_losses("mse", scored)
 
 
 def stop_together(
@@ -111,7 +113,7 @@ def stop_together(
         began = time.monotonic()
         done, watched = zip(*parallel.each(lambda run: (run.advance(), run.watched()), runs))
         predictions = [watched[panel.run][panel.rows] for panel in panels]
-        losses = np.array([w @ row_losses(p.target, made) for p, made, w in zip(panels, predictions, weights)])
+        losses = np.array([w @ steering_losses(p.target, made) for p, made, w in zip(panels, predictions, weights)])
         losses = np.nan_to_num(losses, nan=1e300)
         history.append(float(losses.sum() / total_weight))
         if not stop.steps or history[-1] < history[stop.steps - 1]:

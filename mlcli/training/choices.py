@@ -6,9 +6,10 @@ from typing import TypeVar
 import numpy as np
 
 from mlcli.core.arrays import Array
+from mlcli.core.links import sigmoid, softmax
 from mlcli.core.matrix import Target
 from mlcli.core.metrics import METRICS, Scored, measure
-from mlcli.core.stopping import row_losses
+from mlcli.core.stopping import steering_losses
 from mlcli.model.model import decide, threshold_leaning
 from mlcli.training.validation import Validation
 
@@ -45,24 +46,27 @@ def loss(metric: str, scored: Scored) -> float:
 def blend_weights(
     predictions: Sequence[Array], trusted: Array, target: Target, metric: str, positive: int | None
 ) -> Array:
-    """Greedy forward selection with replacement (Caruana and others, 2004).
-
-    Few rows cannot tell members apart, so there the weights lean towards the `trusted` ones, which are seldom far off.
-    """
-    stacked, losses = _blend_loss(predictions, target, metric, positive)
-    picks, total = np.zeros(len(stacked)), np.zeros_like(stacked[0])
-    for count in range(1, PICKS + 1):
-        best = int(np.argmin(losses((total + stacked) / count)))
-        picks[best] += 1
-        total += stacked[best]
-    alone = np.array([row_losses(target, made).mean() for made in predictions]) + 1e-300
+    """Few rows cannot tell members apart, so there the weights lean to the `trusted` ones, which are seldom far off."""
+    greedy = _greedy_weights(*_blend_loss(predictions, target, metric, positive))
+    alone = np.array([steering_losses(target, made).mean() for made in predictions]) + 1e-300
     prior = trusted * (alone[trusted].min() / np.maximum(alone, alone[trusted].min())) ** 2
+    # From the full lean towards the prior down to none: the first that costs little on these rows is taken.
     doubts = PRIOR_ROWS / (PRIOR_ROWS + len(target)) * np.array([1, 0.5, 0.25, 0])[:, None]
-    options = (1 - doubts) * picks / PICKS + doubts * prior / prior.sum()
-    costs = [row_losses(target, np.tensordot(option, predictions, 1)).mean() for option in options]
+    options = (1 - doubts) * greedy + doubts * prior / prior.sum()
+    costs = [steering_losses(target, np.tensordot(option, predictions, 1)).mean() for option in options]
     weights = next(option for option, cost in zip(options, costs) if cost <= costs[-1] * (1 + PRICE / len(target)))
     weights[weights < 0.5 / PICKS] = 0  # not worth its time in every prediction
     return weights / weights.sum()
+
+
+def _greedy_weights(members: Array, losses: Callable[[Array], Array]) -> Array:
+    """Forward selection with replacement (Caruana and others, 2004): add whichever member helps the average most."""
+    picks, total = np.zeros(len(members)), np.zeros_like(members[0])
+    for count in range(1, PICKS + 1):
+        best = int(np.argmin(losses((total + members) / count)))
+        picks[best] += 1
+        total += members[best]
+    return picks / PICKS
 
 
 def _blend_loss(
@@ -87,8 +91,7 @@ def sharpness(probabilities: Array, target: Target) -> float:
     own, weights, power, prior = logs[np.arange(len(target)), target.values], target.row_weights(), 1.0, 8.0
     weights = weights / weights.mean()
     for _ in range(4):
-        chances = np.exp(power * logs)
-        chances /= chances.sum(axis=1, keepdims=True)
+        chances = softmax(power * logs)
         mean = np.einsum("ij,ij->i", chances, logs)
         variance = np.einsum("ij,ij,ij->i", chances, logs, logs) - mean**2
         power -= (weights @ (mean - own) + prior * (power - 1)) / (weights @ variance + prior)
@@ -104,7 +107,7 @@ def best_leaning(probabilities: Array, target: Target, metric: str, positive: in
     else:
         odds = shares[positive] / shares[1 - positive]
         log_odds = np.linspace(min(np.log(odds), 0) - 1, max(np.log(odds), 0) + 1, 25)
-        options = [threshold_leaning(float(cut), positive) for cut in 1 / (1 + np.exp(-log_odds))]
+        options = [threshold_leaning(float(cut), positive) for cut in sigmoid(log_odds)]
     losses = [loss(metric, Scored(target, probabilities, decide(probabilities, x), positive)) for x in options]
     tied = np.flatnonzero(np.array(losses) == min(losses))
     return options[tied[len(tied) // 2]]

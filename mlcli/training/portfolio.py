@@ -17,7 +17,7 @@ from mlcli.core.matrix import Target
 from mlcli.core.metrics import Scored, measure
 from mlcli.core.network.learner import Network
 from mlcli.core.registry import make_learner
-from mlcli.core.stopping import row_losses
+from mlcli.core.stopping import steering_losses
 from mlcli.model.model import sharpen
 from mlcli.settings.commands import FitSettings
 from mlcli.training.choices import blend_weights, cross_choose, sharpness
@@ -96,7 +96,7 @@ def _try_members(auto: Auto, validation: Validation, settings: FitSettings, cont
         if not complete:
             break
         target = validation.target
-        best = min(best, float(np.average(row_losses(target, trial.predictions), weights=target.weights)))
+        best = min(best, float(np.average(steering_losses(target, trial.predictions), weights=target.weights)))
     return trials
 
 

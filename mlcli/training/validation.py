@@ -1,5 +1,6 @@
 """The folds on which learners are scored, each with the feature steps fitted on its own training rows."""
 
+import copy
 import threading
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -20,6 +21,8 @@ from mlcli.training.problem import Problem
 
 HOLDOUT_FROM = 100_000  # rows; from here on a single holdout is precise enough
 MOST_SPLITS = 1000
+# Folds share training rows, so the error of a cross-validated score is wider than that of independent rows.
+WIDENING = 1.2
 
 
 class FoldData(NamedTuple):
@@ -76,16 +79,27 @@ class Validation:
         self.problem, self.cluster = problem, options.cluster
         self.metric = options.metric or problem.default_metric
         found, self.method = _choose_splits(problem, options) if problem.target_spec else ([], "")
+        self.repeats_rows = bool(options.bootstrap)  # a row may be held out more than once
         self.folds = [Fold(problem, features, train, test) for train, test in found]
         self.whole = Fold(problem, features, slice(None), np.empty(0, np.int64))
 
     def part(self, folds: slice) -> "Validation":
         """Some of the folds, sharing their matrices, to be run where the caller is rather than on a cluster."""
-        part = object.__new__(Validation)
-        kept = {name: value for name, value in vars(self).items() if not hasattr(Validation, name)}  # nothing cached
-        vars(part).update(kept, folds=self.folds[folds], cluster=None)
-        part.method = self.method if len(part.folds) == len(self.folds) else ""
+        part = copy.copy(self)
+        part.folds, part.cluster = self.folds[folds], None
+        for cached in ("rows", "target", "groups", "panels"):
+            vars(part).pop(cached, None)
         return part
+
+    @property
+    def widening(self) -> float:
+        """What the standard error of a score on these folds is multiplied by."""
+        return WIDENING if len(self.folds) > 1 else 1.0
+
+    @property
+    def folds_cover_all(self) -> bool:
+        """Whether the average of the folds' fits has learned from every row, most of them in each fit."""
+        return len(self.folds) >= 4 and not self.repeats_rows and len(self.rows) == len(self.problem.target)
 
     @cached_property
     def rows(self) -> Array:
@@ -112,11 +126,6 @@ class Validation:
             return [(k, np.arange(end - len(fold.test), end)) for k, (fold, end) in enumerate(zip(self.folds, ends))]
         halves = splits.holdout(self.target, 0.5, Context(self.problem.context.seed, groups=self.groups))
         return [(0, half) for half in halves[0]] if halves else [(0, np.arange(len(self.rows)))]
-
-    @cached_property
-    def folds_cover_all(self) -> bool:
-        """Whether the average of the folds' fits has learned from every row, most of them in each fit."""
-        return self.method.endswith("cross-validation") and len(self.folds) >= 4
 
 
 def _choose_splits(problem: Problem, options: ValidationOptions) -> tuple[list[splits.Split], str]:

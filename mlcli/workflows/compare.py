@@ -17,10 +17,10 @@ from mlcli.training.candidates import Candidate, assess, build_learner
 from mlcli.training.problem import Problem
 from mlcli.training.tasks import attempt, run_tasks, working_on
 from mlcli.training.validation import Validation
+from mlcli.workflows.concluding import budgeted, conclude, held_out_scores
 from mlcli.workflows.leaderboard import Entry, Leaderboard, failed, rank
 from mlcli.workflows.preparing import prepare
 from mlcli.workflows.result import Result, workflow
-from mlcli.workflows.train import WIDENING, budgeted, conclude, held_out_scores
 
 # Quick ones first, so that a budget leaves the slow ones the time that the quick ones did not need.
 USUAL = {
@@ -129,6 +129,5 @@ def _ranked(outcomes: dict[str, Candidate | Exception], validation: Validation) 
 
     # A bootstrap scores a row many times, which is no more evidence than once.
     units = validation.rows if validation.groups is None else validation.groups
-    widen = WIDENING if len(validation.folds) > 1 else 1.0
     entries = [entry(name, found) for name, found in outcomes.items()]
-    return rank(entries, validation.metric, units, widen)
+    return rank(entries, validation.metric, units, validation.widening)

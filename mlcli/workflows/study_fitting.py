@@ -16,11 +16,12 @@ from mlcli.settings.study import StudySettings
 from mlcli.training.problem import Problem
 from mlcli.training.tasks import run_tasks, working_on
 from mlcli.training.validation import Validation
+from mlcli.workflows.concluding import TrainResult
 from mlcli.workflows.preflight import check_learner
 from mlcli.workflows.preparing import prepare
 from mlcli.workflows.scoring import parse_requirements, units
 from mlcli.workflows.study_folder import Variant, notice_figures
-from mlcli.workflows.train import WIDENING, TrainResult, fit_problem
+from mlcli.workflows.train import fit_problem
 
 _READING = {*FileOptions.model_fields, *ColumnOptions.model_fields}
 _CHECKED_ON_READING = ("threshold", "balance", "multiclass", "transform_target")
@@ -91,7 +92,7 @@ def _prepared(settings: TrainSettings, study: StudySettings) -> tuple[Problem, _
     facts = {
         "problem": f"{problem.task}, {len(problem.target):,} rows, checksum {rows:08x}",
         "metric": validation.metric if problem.target_spec else settings.metric or "silhouette",
-        "widening": WIDENING if len(validation.folds) > 1 else 1.0,
+        "widening": validation.widening,
     }
     if not validation.folds:
         return problem, _Scoring(facts, None, notices)

@@ -1,69 +1,30 @@
 """Train a model, score it on rows that it did not learn from, and save it."""
 
-import math
 import time
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
 
 from mlcli.core import kernel
 from mlcli.core.auto import Auto
 from mlcli.core.context import Context
 from mlcli.core.learner import Learner
-from mlcli.core.metrics import Estimate, Scored
-from mlcli.core.stopping import Iterative
+from mlcli.core.metrics import Estimate
 from mlcli.errors import MlcliError
 from mlcli.feedback import notify
 from mlcli.model.file import DEFAULT_PATH, save_model
-from mlcli.model.model import Member, Model
+from mlcli.model.model import Member
 from mlcli.settings.clock import started
-from mlcli.settings.commands import FitSettings, TrainSettings
+from mlcli.settings.commands import TrainSettings
 from mlcli.tables.files import check_output
-from mlcli.training.assembling import assemble, training_scores
-from mlcli.training.candidates import Candidate, assess, build_learner, finish, fixed_leaning, with_fit
+from mlcli.training.assembling import assemble
+from mlcli.training.candidates import assess, build_learner, fixed_leaning, with_fit
 from mlcli.training.problem import Problem
 from mlcli.training.tasks import working_on
 from mlcli.training.trials import fit_whole
 from mlcli.training.validation import Validation
+from mlcli.workflows.concluding import TrainResult, budgeted, conclude
 from mlcli.workflows.preparing import prepare
-from mlcli.workflows.result import Result, workflow
-from mlcli.workflows.scoring import Scores, parse_requirements, score, unmet
-
-if TYPE_CHECKING:
-    from mlcli.training.portfolio import Tried
-
-# Folds share training rows, so the error of a cross-validated score is wider than that of independent rows.
-WIDENING = 1.2
-
-
-@dataclass(kw_only=True)
-class TrainResult(Result):
-    model: Model
-    scores: Scores | None  # None without validation
-    scored: Scored | None = None  # the held-out predictions behind the scores
-    training: dict[str, float]  # the same metrics on training rows
-    tried: tuple["Tried", ...] = ()  # the members that `auto` tried
-    metric: str = ""  # what they were judged by
-    seconds: float = 0.0
-    with_learned: bool = False  # a page was asked for, which also shows what the model learned
-    path: Path | None = None
-
-    def figures(self) -> dict[str, Any]:
-        model = self.model
-        return {
-            "task": model.task,
-            "model": model.name,
-            "rows": model.record.rows,
-            "target": model.target and model.target.name,
-            "features": [spec.name for spec in model.features],
-            "validation": model.record.validation or None,
-            "metrics": model.record.metrics,
-            **(self.scores.figures() if self.scores else {}),
-            "training": self.training,
-            **({"members": [member._asdict() for member in self.tried]} if self.tried else {}),
-            "seconds": self.seconds,
-            "output": self.path and str(self.path),
-        }
+from mlcli.workflows.result import workflow
+from mlcli.workflows.scoring import Scores, parse_requirements, unmet
 
 
 @workflow
@@ -109,8 +70,7 @@ def fit_problem(problem: Problem, settings: TrainSettings, began: float | None =
     validation = Validation(problem, settings, settings)
     context = budgeted(problem, settings, began)
     # These learners need the folds for their own choices, so they give the same model whether or not it is scored.
-    self_validating = isinstance(learner, Auto) or (isinstance(learner, Iterative) and learner.stops_early)
-    if validation.folds and self_validating:
+    if validation.folds and learner.stops_early:
         candidate = assess(settings.model, learner, validation, settings, context)
     elif validation.folds and (not settings.no_validate or settings.balance == "threshold"):
         fit = fit_whole(learner, validation, context.share(0.5))  # first, so that a budget cuts only the folds
@@ -124,59 +84,6 @@ def fit_problem(problem: Problem, settings: TrainSettings, began: float | None =
         result = conclude(candidate, validation, settings, context, settings.params)
     metrics = result.scores.metrics if result.scores else {}
     return replace(result, failures=unmet(requirements, metrics), with_learned=settings.report is not None)
-
-
-def budgeted(problem: Problem, settings: FitSettings, began: float | None = None) -> Context:
-    """The context whose deadline leaves time within --budget to score and save."""
-    context = replace(problem.context, seed=settings.seed)  # a study's variants share folds, but not seeds
-    if settings.budget is None:
-        return context
-    reserve = 0.15 + 0.03 * settings.budget + 2e-7 * len(problem.target)
-    return replace(context, deadline=(started() if began is None else began) + settings.budget - reserve)
-
-
-def held_out_scores(candidate: Candidate, validation: Validation, detail: bool = False) -> Scores:
-    problem, rows = validation.problem, validation.rows[: len(candidate.scored.target)]
-    return score(
-        candidate.scored,
-        labels=problem.labels,
-        baseline=problem.target.average(),
-        groups=problem.context.take(rows).groups,
-        lines=problem.features.lines[rows],
-        rows=rows if "bootstrap" in validation.method else None,
-        detail=detail,
-        widen=WIDENING if len(validation.folds) > 1 else 1.0,
-    )
-
-
-def conclude(
-    candidate: Candidate, validation: Validation, settings: FitSettings, context: Context, params: dict[str, Any]
-) -> TrainResult:
-    """Fit a candidate on all rows where that is still to do, and make it a scored model."""
-    began = time.monotonic()
-    scores = None if settings.no_validate else held_out_scores(candidate, validation, settings.report is not None)
-    pipelines, members = finish(candidate, validation, context)
-    model = assemble(validation, candidate.name, params, pipelines, members, candidate.scored)
-    model = replace(model, sharpness=candidate.sharpness, leaning=candidate.leaning)
-    training: dict[str, float] = {}
-    if scores is not None:
-        method = validation.method
-        if len(candidate.scored.target) < len(validation.rows):
-            method += ", as far as the budget allowed"
-        model = replace(model, record=replace(model.record, validation=method, metrics=scores.figures()["metrics"]))
-        training = training_scores(model, validation.problem)
-        if model.name != "baseline":
-            _compare_with_baseline(scores, validation.problem)
-    seconds = candidate.seconds + time.monotonic() - began
-    return TrainResult(
-        model=model,
-        scores=scores,
-        scored=candidate.scored,
-        training=training,
-        tried=candidate.tried,
-        metric=validation.metric,
-        seconds=seconds,
-    )
 
 
 def _fit_unscored(learner: Learner, validation: Validation, settings: TrainSettings, context: Context) -> TrainResult:
@@ -194,12 +101,3 @@ def _fit_unscored(learner: Learner, validation: Validation, settings: TrainSetti
         scores = Scores({name: Estimate(value) for name, value in getattr(fitted, "metrics", {}).items()})
         model = replace(model, record=replace(model.record, metrics=scores.figures()["metrics"]))
     return TrainResult(model=model, scores=scores, training={}, seconds=time.monotonic() - began)
-
-
-def _compare_with_baseline(scores: Scores, problem: Problem) -> None:
-    found = scores.metrics[problem.default_metric]
-    auc = scores.metrics.get("auc")
-    ranks_by_chance = auc is None or math.isnan(auc.value) or not auc.low > 0.5
-    if not found.value < 0.99 * found.baseline and ranks_by_chance:
-        figures = f"{problem.default_metric} is {found.value:.4g} against {found.baseline:.4g}"
-        notify("no-better", f"The model is no better than the baseline: its {figures}.", routine=False)

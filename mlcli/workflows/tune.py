@@ -10,7 +10,6 @@ from mlcli.core.context import Context
 from mlcli.core.learner import Learner
 from mlcli.core.metrics import METRICS, Estimate
 from mlcli.core.registry import learner_class
-from mlcli.core.stopping import Iterative
 from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify
 from mlcli.model.file import save_model
@@ -24,11 +23,11 @@ from mlcli.training.search import Attempt, Tuner
 from mlcli.training.space import Space, search_space
 from mlcli.training.tasks import working_on
 from mlcli.training.validation import Validation
+from mlcli.workflows.concluding import budgeted, conclude, held_out_scores
 from mlcli.workflows.leaderboard import Entry, Leaderboard
 from mlcli.workflows.preparing import UNSUPERVISED, prepare
 from mlcli.workflows.result import Result, workflow
 from mlcli.workflows.scoring import Scores, paired_difference
-from mlcli.workflows.train import budgeted, conclude, held_out_scores
 
 SET_ASIDE = 0.2
 MOST_SET_ASIDE = 50_000  # rows, which are enough to know a score
@@ -144,7 +143,7 @@ def _as_train_would_fit(
     tuned: Candidate, learner: Learner, problem: Problem, settings: TuneSettings, context: Context
 ) -> Candidate:
     """A learner that stops early is at its best as the average of its folds' fits, on all the rows."""
-    if not (isinstance(learner, Iterative) and learner.stops_early):
+    if not learner.stops_early:
         return tuned
     validation = Validation(problem, ValidationOptions(cv=settings.cv, metric=settings.metric), settings)
     return replace(tuned, blend=assess(tuned.name, learner, validation, settings, context).blend)

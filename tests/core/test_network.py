@@ -4,7 +4,7 @@ import pytest
 from mlcli.core.context import Context
 from mlcli.core.matrix import Matrix, Target
 from mlcli.core.network.learner import Network
-from mlcli.core.stopping import row_losses
+from mlcli.core.stopping import steering_losses
 
 X = np.random.default_rng(0).normal(size=(900, 3))
 SIGNAL = X[:, 0] * X[:, 1] + X[:, 2]
@@ -19,7 +19,10 @@ def test_it_learns_a_smooth_function_and_predicts_a_row_alone_as_in_a_batch(targ
     fitted = Network(log_link=log_link).fit(Matrix.of(X[train]), target.take(train), Context())
     predicted = fitted.predict(Matrix.of(X[test]))
     baseline = np.broadcast_to(target.average(), predicted.shape)
-    assert row_losses(target.take(test), predicted).mean() < 0.25 * row_losses(target.take(test), baseline).mean()
+    assert (
+        steering_losses(target.take(test), predicted).mean()
+        < 0.25 * steering_losses(target.take(test), baseline).mean()
+    )
     np.testing.assert_allclose(fitted.predict(Matrix.of(X[700:701])), predicted[:1], rtol=1e-11)
     assert np.isfinite(fitted.predict(Matrix.of(np.array([[1e300, np.nan, -1e300]])))).all()
 
@@ -32,7 +35,7 @@ def test_backpropagation_gives_the_slope_of_the_loss():
 
     def loss(weights):
         predicted = run.template.from_points(run.points[rows].astype(float), run._as_layers(weights))
-        return row_losses(target.take(rows), predicted).sum()
+        return steering_losses(target.take(rows), predicted).sum()
 
     weights, direction = run.state[0].astype(float), 1e-6 * np.random.default_rng(1).normal(size=run.state.shape[1])
     assert (loss(weights + direction) - loss(weights - direction)) / 2 == pytest.approx(run.state[1] @ direction, 1e-3)

@@ -9,7 +9,7 @@ from mlcli.model.model import Model
 from mlcli.report.views.scores import detail_blocks, summary_blocks
 
 if TYPE_CHECKING:
-    from mlcli.workflows.train import TrainResult
+    from mlcli.workflows.concluding import TrainResult
 
 
 def document(result: "TrainResult") -> Document:
