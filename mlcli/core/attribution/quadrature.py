@@ -15,7 +15,6 @@ from mlcli.core.arrays import Array
 
 @cache
 def rule(players: int) -> tuple[Array, Array]:
-    """Points in (0, 1) and their weights, exact below this degree, by the Golub-Welsch eigenproblem."""
-    k = np.arange(1, max(-(-players // 2), 1))
-    points, vectors = np.linalg.eigh(np.diag(k / np.sqrt(4.0 * k * k - 1), -1))
-    return (points + 1) / 2, vectors[0] ** 2
+    """Points in (0, 1) and their weights, exact for polynomials below this degree."""
+    points, weights = np.polynomial.legendre.leggauss(max(-(-players // 2), 1))
+    return (points + 1) / 2, weights / 2

@@ -9,6 +9,7 @@ from mlcli.core.metrics.catalog import (
     differences,
     estimates,
     measure,
+    measures,
 )
 from mlcli.core.metrics.scored import Sample, Scored
 
@@ -23,4 +24,5 @@ __all__ = [
     "differences",
     "estimates",
     "measure",
+    "measures",
 ]

@@ -91,10 +91,15 @@ class _Reader:
         return Estimate(value, min(low, value), max(high, value))
 
 
-def measure(name: str, scored: Scored) -> float:
-    """NaN where the metric is undefined."""
+def measures(names: Iterable[str], scored: Scored) -> dict[str, float]:
+    """NaN where a metric is undefined."""
+    reader = _Reader(scored)
     with np.errstate(over="ignore", invalid="ignore"):
-        return _Reader(scored).value(name)
+        return {name: reader.value(name) for name in names}
+
+
+def measure(name: str, scored: Scored) -> float:
+    return measures([name], scored)[name]
 
 
 def estimates(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlcli.core.arrays import Array
-from mlcli.core.metrics.ranking import rank
+from mlcli.core.metrics.ranking import Ranking
 from mlcli.core.metrics.scored import Scored
 from mlcli.core.sampling import spread_rows
 
@@ -19,7 +19,7 @@ def _points(**columns: Array) -> Points:
 
 def roc_and_precision_recall(scored: Scored, label: int) -> tuple[Points, Points]:
     """One class against the rest, from the highest threshold down."""
-    ranking = rank(scored, label)
+    ranking = Ranking(scored.predictions[:, label].astype(np.float64), scored.target, label)
     recalls = (ranking.found / ranking.positives)[::-1]
     alarms = np.clip((ranking.flagged - ranking.found) / ranking.negatives, 0, 1)[::-1]
     travelled = recalls + alarms
@@ -42,7 +42,8 @@ def calibration(scored: Scored) -> Points:
     """In bands of equal weight: the mean probability of the positive (else likeliest) class, and how often it came."""
     truth = scored.target.values
     if scored.positive is None:
-        claimed, happened = scored.predictions.max(axis=1), scored.predictions.argmax(axis=1) == truth
+        likeliest = scored.predictions.argmax(axis=1)
+        claimed, happened = scored.predictions[np.arange(len(truth)), likeliest], likeliest == truth
     else:
         claimed, happened = scored.predictions[:, scored.positive], truth == scored.positive
     bands = min(max(len(truth) // 20, 2), 10)

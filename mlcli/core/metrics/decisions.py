@@ -115,8 +115,8 @@ class Decisions:
 
     def __init__(self, scored: Scored, sample: Sample | None) -> None:
         self.scored, self.classes, shares = scored, scored.target.classes, scored.shares
-        self.cells, self.cell_of_row = confusion(scored, scored.target.weights)
-        self.cells = self.cells._replace(mass=self.cells.mass / self.cells.mass.sum())
+        cells, self.cell_of_row = confusion(scored, scored.target.weights)
+        self.cells = cells._replace(mass=cells.mass / cells.mass.sum())
         self.margins = self.cells.margins(self.classes)
         self.in_play = self.margins.actual + self.margins.predicted > 0
         if sample is not None:

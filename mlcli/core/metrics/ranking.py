@@ -1,32 +1,42 @@
 """Metrics of how well probabilities order the rows: the area under the ROC curve, and average precision."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
+from mlcli.core.matrix import Target
 from mlcli.core.metrics.scored import Sample, Scored, Undefined, share_interval
 
 # Past this many probabilities, a class's rare rivals are left out of its variance: see `Rankings._read`.
 _MANY_CELLS = 1_000_000
 _RARE_SHARE = 0.05
+_COLUMNS_AT_ONCE = 8  # as many as the processor fetches from memory together
+_ROWS_AT_ONCE = 2048
 
 
 class Ranking:
     """One class against the rest, at each probability that a row of the class has, from the lowest up."""
 
-    def __init__(self, scores: Array, members: Array, weights: Array | None, ordered: bool) -> None:
-        self.members = members
-        # Sorting values is several times faster than sorting rows, and enough without weights or influences.
-        self.order = np.argsort(scores) if ordered or weights is not None else None
-        ascending = np.sort(scores) if self.order is None else scores[self.order]
+    def __init__(self, scores: Array, target: Target, label: int, with_rivals: bool = False) -> None:
+        """`scores` may be overwritten. `with_rivals` keeps what the influence of the other classes' rows needs."""
+        weights, members = target.weights, np.flatnonzero(target.values == label)
+        self.members = members = members if weights is None else members[weights[members] > 0]
         self.levels, self.level_of_member = np.unique(scores[members], return_inverse=True)
+        if with_rivals or weights is not None:
+            order, ascending = _sorted(scores)
+        else:  # sorting the values alone, in place, takes half the time
+            order, ascending = None, scores
+            ascending.sort()
+        self.order = order if with_rivals else None
         self.starts, self.ends = ascending.searchsorted(self.levels), ascending.searchsorted(self.levels, "right")
         self.here = np.bincount(self.level_of_member, None if weights is None else weights[members])
         self.found = np.cumsum(self.here[::-1])[::-1]  # the class's weight at or above each level
         if weights is None:
             self.total, self.flagged, above = float(len(scores)), len(scores) - self.starts, len(scores) - self.ends
         else:
-            from_top = np.append(np.cumsum(weights[self.order][::-1])[::-1], 0.0)
+            from_top = np.append(np.cumsum(weights[order][::-1])[::-1], 0.0)
             self.total, self.flagged, above = from_top[0], from_top[self.starts], from_top[self.ends]
         self.positives, self.negatives = self.found[0], max(self.total - self.found[0], 1e-300)
         self.precisions = np.minimum(self.found / self.flagged, 1.0)
@@ -64,10 +74,32 @@ class Ranking:
         influence += of_rows
 
 
-def rank(scored: Scored, label: int, ordered: bool = False) -> Ranking:
-    weights, members = scored.target.weights, np.flatnonzero(scored.target.values == label)
-    members = members if weights is None else members[weights[members] > 0]
-    return Ranking(np.ascontiguousarray(scored.predictions[:, label]), members, weights, ordered)
+def _sorted(scores: Array) -> tuple[Array, Array]:
+    """The order of probabilities, and them in it, in half the time of `np.argsort`.
+
+    Their bits sort as they do. So each row's number replaces the last bits, and rides along in a sort of values. A
+    stable sort, which is quick on what is almost in order, then mends the few that differed in those bits alone.
+    """
+    last_bits = (1 << len(scores).bit_length()) - 1
+    order = scores.view(np.int64) & ~last_bits
+    order |= np.arange(len(scores))
+    order.sort()
+    order &= last_bits
+    ascending = scores[order]
+    if (ascending[1:] >= ascending[:-1]).all():
+        return order, ascending
+    mended = np.argsort(ascending, kind="stable")
+    return order[mended], ascending[mended]
+
+
+def _class_columns(scored: Scored, labels: Array) -> Iterator[tuple[int, Array]]:
+    """Each label with a copy of its probabilities. Copied one by one, each column would fetch the whole matrix."""
+    for start in range(0, len(labels), _COLUMNS_AT_ONCE):
+        some = labels[start : start + _COLUMNS_AT_ONCE]
+        columns = np.empty((len(some), len(scored)))
+        for row in range(0, len(scored), _ROWS_AT_ONCE):
+            columns[:, row : row + _ROWS_AT_ONCE] = scored.predictions[row : row + _ROWS_AT_ONCE, some].T
+        yield from zip(some.tolist(), columns)
 
 
 class Rankings:
@@ -85,7 +117,7 @@ class Rankings:
         self.with_influence = sample is not None
         batches = np.array_split(self.classes, min(len(self.classes), 4) if scored.predictions.size > 200_000 else 1)
         parts = parallel.each(self._read, batches)
-        self.values, self.influences = (np.sum(each, axis=0) / len(self.classes) for each in zip(*parts))
+        self.values, self.optimism, self.influences = (sum(each) / len(self.classes) for each in zip(*parts))
         if sample is not None:
             # How many equally weighted rows each class, and its rivals, are worth.
             squares = np.bincount(scored.target.values, scored.shares**2, scored.target.classes)
@@ -93,21 +125,21 @@ class Rankings:
             self.members = own**2 / own_squares
             self.rivals = np.maximum((1 - own) ** 2 / np.maximum(squares.sum() - own_squares, 1e-300), 1.0)
 
-    def _read(self, classes: Array) -> tuple[Array, Array]:
+    def _read(self, classes: Array) -> tuple[Array, float, Array]:
+        """Summed over these classes: both metrics, the optimism of average precision, and both influences."""
         scored = self.scored
-        values, influences = np.zeros(3), np.zeros((2, len(scored) if self.with_influence else 0))
+        values, optimism, influences = np.zeros(2), 0.0, np.zeros((2, len(scored) if self.with_influence else 0))
         crowded = len(scored) * len(self.classes) > _MANY_CELLS and len(self.classes) > 1
-        for label in classes:
+        for label, scores in _class_columns(scored, classes):
             # The rivals of a rare class are so many that they add almost no variance, and most of the work.
-            ranking = rank(
-                scored, label, self.with_influence and not (crowded and scored.class_shares[label] < _RARE_SHARE)
-            )
-            values[2] += ranking.optimism()
+            rare = crowded and scored.class_shares[label] < _RARE_SHARE
+            ranking = Ranking(scores, scored.target, label, with_rivals=self.with_influence and not rare)
+            optimism += ranking.optimism()
             for k, name in enumerate(self.NAMES):
                 values[k] += ranking.value(name)
                 if self.with_influence:
                     ranking.add_influence(name, influences[k])
-        return values, influences
+        return values, optimism, influences
 
     def value(self, name: str) -> float:
         return round(float(self.values[self.NAMES.index(name)]), 14)
@@ -133,5 +165,5 @@ class Rankings:
         per_draw = max(observed, (evidence * observed + 5 * expected) / (evidence + 5))
         count = 1 / (per_draw * sample.stretch**2)
         # Averaging over many small classes shrinks the variance but not the bias, so the low end allows for it.
-        bias = 0.0 if name == "auc" else float(self.values[2]) * (1 - 1 / len(self.classes))
+        bias = 0.0 if name == "auc" else self.optimism * (1 - 1 / len(self.classes))
         return share_interval(max(value - bias, 0.0), count)[0], share_interval(value, count)[1]

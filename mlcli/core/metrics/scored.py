@@ -89,7 +89,10 @@ class Sample:
 
 
 def student_quantile(freedom: float) -> float:
-    """The 97.5% point of Student's t: a series in 1 / freedom, whose last term makes it exact at 1."""
+    """The 97.5% point of Student's t: a series in 1 / freedom, whose last term makes it exact at 1.
+
+    SciPy has it, but takes too long to import.
+    """
     terms = (Z, 2.372272, 2.822499, 2.555850, 1.589534, 0.7329, 0.6732)
     return sum(term / freedom**power for power, term in enumerate(terms))
 
