@@ -1,8 +1,10 @@
-"""Blocks that describe what to show. The terminal and the HTML page both render these, always as plain text."""
+"""Blocks that describe what to show. The terminal and the HTML page both render these, always as plain text.
+
+Every command imports this, so blocks are named tuples: dataclasses take several times as long to define.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 Cell: TypeAlias = str | int | float | None
 
@@ -11,22 +13,19 @@ class Figure(str):
     """A number that is already spelled, such as "12%" or "0.81 to 0.88": aligned like one, and never broken."""
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(NamedTuple):
     text: str
     tone: Literal["plain", "note", "warning", "code"] = "plain"  # "code" keeps line breaks and indentation
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(NamedTuple):
     """Labelled values."""
 
     title: str
     facts: Sequence[tuple[str, Cell]]
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     """A table. Numbers stay numbers, so that the renderer aligns and rounds them."""
 
     title: str
@@ -37,16 +36,14 @@ class Grid:
     beside: bool = False  # may stand next to the table or plot before it, where there is room
 
 
-@dataclass(frozen=True)
-class Series:
+class Series(NamedTuple):
     name: str
     x: Sequence[float]
     y: Sequence[float]
     style: Literal["line", "points", "marked", "guide"] = "line"  # "marked" stands out; "guide" is a faint reference
 
 
-@dataclass(frozen=True)
-class Plot:
+class Plot(NamedTuple):
     """Curves and points on two number axes."""
 
     title: str
@@ -56,8 +53,7 @@ class Plot:
     note: str = ""
 
 
-@dataclass(frozen=True)
-class Bars:
+class Bars(NamedTuple):
     """One horizontal bar a label, with an optional (low, high) interval."""
 
     title: str
@@ -68,16 +64,16 @@ class Bars:
     note: str = ""
 
 
-@dataclass(frozen=True)
-class Histogram:
+class Histogram(NamedTuple):
     title: str
     edges: Sequence[float]
     counts: Sequence[float]
     note: str = ""
 
 
-@dataclass(frozen=True)
-class HeatMap:
+class HeatMap(NamedTuple):
+    """Shaded cells. Like the next two blocks, it appears on the page only."""
+
     title: str
     row_labels: Sequence[str]
     column_labels: Sequence[str]
@@ -86,8 +82,7 @@ class HeatMap:
     note: str = ""
 
 
-@dataclass(frozen=True)
-class Violins:
+class Violins(NamedTuple):
     """The spread of one number in each group, from a sample of its values."""
 
     title: str
@@ -95,8 +90,7 @@ class Violins:
     note: str = ""
 
 
-@dataclass(frozen=True)
-class PairPlot:
+class PairPlot(NamedTuple):
     """Each of a few columns against each other, from a sample of rows, coloured by group."""
 
     title: str
@@ -105,17 +99,16 @@ class PairPlot:
     note: str = ""
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     title: str
     blocks: Sequence["Block"]
     page_only: bool = False  # too long or too graphic for a terminal
+    detail: bool = False  # for the curious: a page puts it last; a terminal drops its plots and shortens its tables
 
 
 Block: TypeAlias = Text | Facts | Grid | Plot | Bars | Histogram | HeatMap | Violins | PairPlot | Section
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     title: str
     blocks: Sequence[Block]

@@ -1,23 +1,22 @@
 """Lines of styled text, and tables laid out in them. Rich's own tables cut numbers short, and cost 0.3 ms a cell."""
 
+import re
 from collections.abc import Sequence
 
-from mlcli.document import Figure, Grid, Section
+from mlcli.document import Figure, Grid
 from mlcli.report.spelling import is_drawing, spell_grid
 
-Span = tuple[str, str]  # text, and a rich style
+Span = tuple[str, str]  # text, and a style: words such as "bold cyan"
 Line = list[Span]
 
 GAP = 2
 NARROWEST_TEXT = 14
-
-
-class Detail(Section):
-    """A section for the curious. A page puts it last; a terminal leaves out its plots and shortens its tables."""
+# Accented Latin letters, dashes, quotes and drawing characters are one column wide, and not worth importing rich for.
+_NOT_PLAINLY_NARROW = re.compile(r"[^\x20-\xac\xae-\u02ff\u2010-\u2027\u2500-\u259f\u2800-\u28ff]")
 
 
 def width_of(text: str) -> int:
-    if text.isascii():
+    if text.isascii() or not _NOT_PLAINLY_NARROW.search(text):
         return len(text)
     from rich.cells import cell_len
 

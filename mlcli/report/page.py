@@ -24,7 +24,7 @@ from mlcli.document import (
     Violins,
 )
 from mlcli.feedback import Notice
-from mlcli.report.layout import Detail, width_of
+from mlcli.report.layout import width_of
 from mlcli.report.spelling import is_drawing, number, safe, safe_lines, spell, spell_bars, spell_grid
 from mlcli.version import __version__
 
@@ -99,7 +99,8 @@ class _Viewer:
                 from mlcli.report.drawing import plain_style
 
                 stack.enter_context(plain_style())
-            views = self._arranged(sorted(self.document.blocks, key=lambda block: isinstance(block, Detail)))
+            details_last = sorted(self.document.blocks, key=lambda block: isinstance(block, Section) and block.detail)
+            views = self._arranged(details_last)
         if (left_out := len(self.figures) - MOST_FIGURES) > 0:
             views.append({"kind": "text", "block": Text(f"{left_out:,} more figures are left out.", "note")})
         return views

@@ -59,11 +59,11 @@ def spell(cell: Any, decimals: int | None = None) -> str:
     """A `Figure` for a number, else safe text."""
     if cell is None:
         return BLANK
+    if isinstance(cell, str):
+        return Figure(safe(cell)) if isinstance(cell, Figure) else safe(cell)
     if isinstance(cell, bool):
         return "yes" if cell else "no"
-    if isinstance(cell, Real):
-        return number(cell, decimals)  # type: ignore[arg-type]
-    return Figure(safe(cell)) if isinstance(cell, Figure) else safe(str(cell))
+    return number(cell, decimals) if isinstance(cell, Real) else safe(str(cell))  # type: ignore[arg-type]
 
 
 def spell_column(cells: Sequence[Cell]) -> list[str]:

@@ -4,57 +4,59 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from mlcli.document import Block, Document, Facts, Grid, PairPlot, Plot, Section, Text
-from mlcli.report.layout import Detail, Line, line_width, pad, side_by_side, table, width_of, wrap
+from mlcli.document import Block, Document, Facts, Grid, HeatMap, PairPlot, Plot, Section, Text, Violins
+from mlcli.report.layout import Line, line_width, pad, side_by_side, table, width_of, wrap
 from mlcli.report.spelling import safe, safe_lines, spell
-
-__all__ = ["as_text", "safe", "show"]
 
 PROSE_WIDTH = 100
 PIPE_WIDTH = 240  # a pipe has no edge, and grep wants a row on one line
 GUTTER = 4
 BRIEF_ROWS = 10
 _TONES = {"plain": "", "note": "dim", "warning": "yellow"}
+# Terminal codes, written here because importing rich's console takes ten times as long as laying out a result.
+_EMPHASES = {"bold": "1", "dim": "2"}
+_COLOURS = {"red": "31", "green": "32", "yellow": "33", "blue": "34", "magenta": "35", "cyan": "36"}
 
 
 def show(document: Document) -> None:
-    # Written here, because rich would turn a closed output into an exit code of its own.
-    if sys.stdout.isatty():
-        text = _styled(document)
-    else:
-        text = as_text(document, None if "COLUMNS" in os.environ else PIPE_WIDTH) + "\n"
+    on_screen = sys.stdout.isatty()
+    width = shutil.get_terminal_size().columns if on_screen or "COLUMNS" in os.environ else PIPE_WIDTH
+    codes = _style_codes() if on_screen else {}
+    text = "".join(_styled(line, codes) + "\n" for line in _lines(document, width))
     unicode = (sys.stdout.encoding or "utf-8").lower().startswith("utf")
     sys.stdout.write(text if unicode else text.translate(_ascii_drawing()))
 
 
-def _styled(document: Document) -> str:
-    from rich.console import Console
-    from rich.segment import Segment, Segments
+def as_text(document: Document, width: int | None = None) -> str:
+    return "\n".join(_styled(line, {}) for line in _lines(document, width or shutil.get_terminal_size().columns))
 
-    console = Console()
-    lines = ([*_trimmed(line), ("\n", "")] for line in _lines(document, console.width))
-    segments = [Segment(text, console.get_style(style) if style else None) for line in lines for text, style in line]
-    with console.capture() as styled:
-        console.print(Segments(segments), end="", crop=False)
-    return styled.get()
+
+def _style_codes() -> dict[str, str]:
+    """The styles that this terminal understands and its user wants."""
+    if sys.platform == "win32":
+        from rich.console import detect_legacy_windows
+
+        if detect_legacy_windows():  # the old console would print the codes
+            return {}
+    if os.environ.get("TERM") in ("dumb", "unknown"):
+        return {}
+    return _EMPHASES if os.environ.get("NO_COLOR") else _EMPHASES | _COLOURS
+
+
+def _styled(line: Line, codes: dict[str, str]) -> str:
+    """Without trailing spaces, and with those of its styles that have a code."""
+    styled = ""
+    for text, style in reversed(line):
+        text = text if styled else text.rstrip()
+        code = codes and ";".join(codes[word] for word in style.split() if word in codes)
+        styled = (f"\x1b[{code}m{text}\x1b[0m" if code and text else text) + styled
+    return styled
 
 
 def _ascii_drawing() -> dict[int, int]:
     braille = dict.fromkeys(range(0x2801, 0x2900), ord("."))
-    return braille | str.maketrans("─━│┤└•█▉▊▋▌▍▎▏▁▂▃▄▅▆▇", "-=|++*#####|||__..::#")
-
-
-def as_text(document: Document, width: int | None = None) -> str:
-    lines = _lines(document, width or shutil.get_terminal_size().columns)
-    return "\n".join("".join(text for text, _ in line).rstrip() for line in lines)
-
-
-def _trimmed(line: Line) -> Line:
-    while line and not line[-1][0].strip():
-        line = line[:-1]
-    return [*line[:-1], (line[-1][0].rstrip(), line[-1][1])] if line else []
+    return braille | str.maketrans("─━│┤└█▉▊▋▌▍▎▏▁▂▃▄▅▆▇", "-=|++#####|||__..::#")
 
 
 def _lines(document: Document, width: int) -> list[Line]:
@@ -71,7 +73,7 @@ def _paragraphs(blocks: Sequence[Block], width: int) -> Iterator[list[Line]]:
     last: Block | None = None
     for block in blocks:
         if isinstance(block, Section):
-            held = _briefly(block.blocks) if isinstance(block, Detail) else block.blocks
+            held = _briefly(block.blocks) if block.detail else block.blocks
             if not block.page_only and (inner := list(_paragraphs(held, width))):
                 yield from [waiting] if waiting else []
                 yield _heading(block.title, width) + inner[0]
@@ -95,7 +97,7 @@ def _briefly(blocks: Sequence[Block]) -> list[Block]:
         if not isinstance(block, Grid) or len(block.rows) <= BRIEF_ROWS + 2:
             return block
         note = f"{block.note}\nShown here: the first {BRIEF_ROWS} rows. --report and --json have the rest.".strip()
-        return replace(block, rows=block.rows[:BRIEF_ROWS], note=note)
+        return block._replace(rows=block.rows[:BRIEF_ROWS], note=note)
 
     return [cut(block) for block in blocks if not isinstance(block, Plot)]
 
@@ -123,7 +125,7 @@ def _block(block: Block, width: int) -> list[Line]:
         if block.tone == "code":
             return [[(line, "")] for line in safe_lines(block.text)]
         return _prose(block.text, _TONES[block.tone], width)
-    if isinstance(block, Section | PairPlot):
+    if isinstance(block, Section | HeatMap | Violins | PairPlot):
         return []
     if isinstance(block, Facts):
         return _prose(block.title, "bold", width) + _facts(block, width) if block.facts else []

@@ -1,31 +1,25 @@
 """Plots drawn in characters. A Braille character holds two by four dots."""
 
 import math
+from string import ascii_letters
 
 import numpy as np
 
 from mlcli.core.arrays import Array
-from mlcli.document import Bars, Figure, Grid, HeatMap, Histogram, Plot, Series, Violins
+from mlcli.document import Bars, Figure, Grid, Histogram, Plot, Series
 from mlcli.report.layout import Line, pad, table, width_of, wrap
 from mlcli.report.spelling import number, safe, spell_bars
 
 HEIGHT = 8
+LETTERS_A_LINE = 3
 COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
 _DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
 
 
-def draw(block: Plot | Bars | Histogram | HeatMap | Violins, width: int) -> list[Line]:
+def draw(block: Plot | Bars | Histogram, width: int) -> list[Line]:
     if isinstance(block, Plot):
         return _plot(block, width)
-    if isinstance(block, Bars):
-        return _bars(block, width)
-    if isinstance(block, Histogram):
-        return _histogram(block, width)
-    if isinstance(block, HeatMap):
-        rows = [[label, *map(float, values)] for label, values in zip(block.row_labels, block.values)]
-        return table(Grid("", ["", *block.column_labels], rows), width)  # type: ignore[arg-type]
-    spreads = [[name, *np.nanpercentile(x, [0, 25, 50, 75, 100]).tolist()] for name, x in block.groups if len(x)]
-    return table(Grid("", ["", "min", "25%", "median", "75%", "max"], spreads), width)
+    return _bars(block, width) if isinstance(block, Bars) else _histogram(block, width)
 
 
 def _finite(series: Series) -> Array:
@@ -42,33 +36,49 @@ def _plot(plot: Plot, width: int) -> list[Line]:
     y_ticks = {0: number(high[1]), HEIGHT - 1: number(low[1])}
     margin = max(map(len, y_ticks.values()))
     columns = max(width - margin - 2, 8)
-    cells, styles = np.zeros((HEIGHT, columns), int), np.full((HEIGHT, columns), "", object)
-    legend: Line = []
-    last_dot = np.array([[2 * columns - 1], [4 * HEIGHT - 1]])
-    for series, points in sorted(drawn, key=lambda pair: pair[0].style != "guide"):
-        style = "dim" if series.style == "guide" else COLOURS[len(legend) % len(COLOURS)]
-        x, y = _dots((points - low[:, None]) / np.where(high > low, high - low, 1)[:, None] * last_dot, series.style)
-        y = 4 * HEIGHT - 1 - y
-        np.bitwise_or.at(cells, (y // 4, x // 2), _DOT_BITS[y % 4, x % 2])
-        styles[y // 4, x // 2] = style
-        legend += [] if series.style == "guide" else [(f"• {safe(series.name)}  ", style)]
+    scale = np.array([2 * columns - 1, 4 * HEIGHT - 1]) / np.where(high > low, high - low, 1)
+    dotted = [(series, _dots((points - low[:, None]) * scale[:, None], series.style)) for series, points in drawn]
+    marks, legend = _canvas(dotted, columns)
     lines: list[Line] = [[(part, "dim")] for part in wrap(safe(plot.y_label), width) if part]
     for row in range(HEIGHT):
         axis = f"{y_ticks.get(row, ''):>{margin}} {'┤' if row in y_ticks else '│'}"
-        marks = [(chr(0x2800 + bits) if bits else " ", style) for bits, style in zip(cells[row].tolist(), styles[row])]
-        lines.append([(axis, "dim"), *marks])
+        lines.append([(axis, "dim"), *marks[row]])
     lines.append([(" " * (margin + 1) + "└" + "─" * columns, "dim")])
     lines += _axis(number(low[0]), safe(plot.x_label), number(high[0]), margin + 2, columns)
-    return lines + (_legend(legend, width) if len(legend) > 1 else [])
+    return lines + _legend(legend, width)
+
+
+def _canvas(dotted: list[tuple[Series, Array]], columns: int) -> tuple[list[Line], Line]:
+    """The rows of characters, and the legend. Several series also get letters, so that they need no colour."""
+    bits, styles = np.zeros((HEIGHT, columns), int), np.full((HEIGHT, columns), "dim", object)
+    named = [(series, dots) for series, dots in dotted if series.style != "guide"]
+    for _, (x, y) in dotted:
+        np.bitwise_or.at(bits, (y // 4, x // 2), _DOT_BITS[y % 4, x % 2])
+    characters = np.array([[chr(0x2800 + cell) if cell else " " for cell in row] for row in bits.tolist()])
+    claims = np.zeros((len(named), HEIGHT, columns), int)  # how many letters each series would put in each place
+    for place, (series, (x, y)) in enumerate(named):
+        styles[y // 4, x // 2] = COLOURS[place % len(COLOURS)]
+        if series.style == "line":  # each line has its letters at other points of its way, since lines often overlap
+            spots = ((np.arange(LETTERS_A_LINE) + (place + 0.5) / len(named)) * len(x) / LETTERS_A_LINE).astype(int)
+            x, y = x[spots], y[spots]
+        np.add.at(claims[place], (y // 4, x // 2), 1)
+    legend: Line = []
+    for place, (series, _) in enumerate(named if len(named) > 1 else []):
+        letter, colour = ascii_letters[place % len(ascii_letters)], COLOURS[place % len(COLOURS)]
+        won = (claims[place] > 0) & (claims.argmax(axis=0) == place)
+        characters[won], styles[won] = letter, colour
+        legend.append((f"{letter}: {safe(series.name)}  ", colour))
+    return [list(zip(*row)) for row in zip(characters.tolist(), styles.tolist())], legend
 
 
 def _dots(points: Array, style: str) -> Array:
-    """Where to put dots: on the points, all along the line through them, or sparsely along a guide."""
+    """The column and row, from the top, of dots on the points, along the line through them, or sparse on a guide."""
     if style in ("line", "guide") and points.shape[1] > 1:
         travelled = np.append(0, np.cumsum(np.abs(np.diff(points)).max(axis=0)))
         stops = np.linspace(0, travelled[-1], int(travelled[-1] * (0.25 if style == "guide" else 1)) + 2)
         points = np.array([np.interp(stops, travelled, along) for along in points])
-    return points.round().astype(int)
+    x, y = points.round().astype(int)
+    return np.array([x, 4 * HEIGHT - 1 - y])
 
 
 def _axis(left: str, label: str, right: str, indent: int, width: int) -> list[Line]:

@@ -1,12 +1,13 @@
 """What a model is and what it learned, and on a table, which columns matter and how."""
 
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from mlcli.core.context import Context
 from mlcli.core.matrix import Target
+from mlcli.document import Block, Series
 from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify
 from mlcli.model.effects import Effects
@@ -108,8 +109,8 @@ def _read(model: Model, settings: ExplainSettings) -> tuple[Table, Target | None
 
 def _plain(value: Any) -> Any:
     """Blocks as the dictionaries and lists of JSON."""
-    if is_dataclass(value):
-        own = {part.name: getattr(value, part.name) for part in fields(value) if part.name not in _LAYOUT_FIELDS}
+    if isinstance(value, Block | Series):
+        own = {name: part for name, part in value._asdict().items() if name not in _LAYOUT_FIELDS}
         return {"kind": type(value).__name__.lower(), **_plain(own)}
     if isinstance(value, dict):
         return {key: _plain(part) for key, part in value.items()}
@@ -118,4 +119,4 @@ def _plain(value: Any) -> Any:
     return [_plain(part) for part in value] if isinstance(value, list | tuple) else value
 
 
-_LAYOUT_FIELDS = ("strong", "beside", "page_only", "tone", "style")
+_LAYOUT_FIELDS = ("strong", "beside", "page_only", "detail", "tone", "style")

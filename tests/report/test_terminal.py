@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from rich.cells import cell_len
 
-from mlcli.document import Document, Facts, Grid, Text
+from mlcli.document import Document, Facts, Grid, Plot, Series, Text
 from mlcli.report.json_output import dumps
 from mlcli.report.spelling import number, safe, spell_column
 from mlcli.report.terminal import as_text, show
@@ -69,6 +69,21 @@ def test_no_color_is_honoured(monkeypatch):
     document = Document("", [Text("careful", "warning")])
     assert "\x1b[33m" in shown_on_a_terminal(document, monkeypatch)
     assert shown_on_a_terminal(document, monkeypatch, NO_COLOR="1") == "careful\n"
+
+
+def test_a_terminal_that_knows_no_codes_gets_none(every_block, monkeypatch):
+    assert shown_on_a_terminal(every_block, monkeypatch, TERM="dumb") == as_text(every_block, 200) + "\n"
+    monkeypatch.setattr("rich.console.detect_legacy_windows", lambda: True)
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert "\x1b" not in shown_on_a_terminal(every_block, monkeypatch)
+
+
+def test_several_series_can_be_told_apart_without_colour():
+    series = [Series("top", [0, 1], [1, 1]), Series("twin", [0, 1], [1, 1]), Series("low", [0, 1], [0, 0], "points")]
+    top, *_, bottom, _, _, legend = as_text(Document("", [Plot("", "", "", series)]), 60).splitlines()
+    assert [list(filter(str.isalpha, line)) for line in (top, bottom)] == [list("ababab"), list("cc")]
+    assert legend == "a: top  b: twin  c: low"
+    assert not any(map(str.isalpha, as_text(Document("", [Plot("", "", "", series[:1])]), 60)))
 
 
 def test_an_output_without_unicode_gets_plain_drawings(every_block, monkeypatch):

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from mlcli.document import Bars, Block, Cell, Document, Facts, Figure, Grid, Plot, Section, Series, Text
 from mlcli.errors import counted, quoted
-from mlcli.report.layout import Detail
 from mlcli.report.views.scores import metrics_grid
 from mlcli.workflows.explain import Explanation
 from mlcli.workflows.explaining.curves import Curve
@@ -70,7 +69,7 @@ def _part_blocks(part: Part, earlier: list[Part], blended: bool) -> list[Block]:
     averaged = f"{part.fits} fits on different rows are averaged. This is the first."
     notes = [Text(averaged, "note")] if part.fits > 1 else []
     if blended:
-        return [Detail(f"Member: {part.name}", [*notes, *steps, *part.learned])]
+        return [Section(f"Member: {part.name}", [*notes, *steps, *part.learned], detail=True)]
     return [*steps, Section("What it learned", [*notes, *part.learned])] if part.learned else list(steps)
 
 
