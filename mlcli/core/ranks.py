@@ -14,16 +14,28 @@ def run_starts(ordered: Array) -> Array:
 
 def run_lengths(ordered: Array) -> Array:
     """How often each distinct value occurs."""
-    return np.diff(np.flatnonzero(run_starts(ordered)), append=len(ordered))
+    bounds = np.concatenate([run_starts(ordered).nonzero()[0], [len(ordered)]])
+    return bounds[1:] - bounds[:-1]
+
+
+def largest(values: Array, most: int) -> Array:
+    """The places of the `most` largest values, largest first, and of equal ones the first. None may be NaN."""
+    places = np.arange(len(values))
+    if 0 < most < len(values):
+        places = places[values >= np.partition(values, -most)[-most]]
+    return places[np.argsort(-values[places], kind="stable")[:most]]
 
 
 def average_ranks(values: Array) -> Array:
     """Ranks from 1, which equal values share. NaN stays NaN."""
-    filled = np.flatnonzero(values == values)
-    order = filled[np.argsort(values[filled])]
+    gaps = np.isnan(values)
+    if gaps.any():  # NumPy's fastest sort gives up at a NaN
+        ranks, filled = np.full(len(values), np.nan), np.flatnonzero(~gaps)
+        ranks[filled] = average_ranks(values[filled])
+        return ranks
+    order, ranks = values.argsort(), np.empty(len(values))
     lengths = run_lengths(values[order])
-    ranks = np.full(len(values), np.nan)
-    ranks[order] = np.repeat(np.cumsum(lengths) - (lengths - 1) / 2, lengths)
+    ranks[order] = (lengths.cumsum() - (lengths - 1) / 2).repeat(lengths)
     return ranks
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mlcli.core.arrays import Array
 from mlcli.core.information import beyond_chance, kl_divergence, population_stability, shares
-from mlcli.core.ranks import quantile_edges
+from mlcli.core.ranks import largest, quantile_edges
 from mlcli.core.sampling import spread_rows
 from mlcli.feedback import notify
 from mlcli.stored import Stored, require
@@ -20,6 +20,7 @@ FEWEST = 10  # fewer rows show no distribution, and a level with fewer may be am
 FAR = 0.25  # the population stability index from which a shift is commonly called large
 RISK = 1e-5  # of calling rows from the same distribution drifted, over all columns
 PROFILE_ROWS, BLOCK_ROWS = 4096, 1024
+_BATCH_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -63,20 +64,18 @@ def profile_of(table: Table, rows: Array) -> Profile:
 def histograms(table: Table, rows: Array, names: tuple[str, ...], edges: Array, codes: Array) -> Array:
     """Counts of these rows in a profile's bins; zeros for a column that the table lacks."""
     counts = np.zeros((len(names), NEW + 1))
-    for index, name in enumerate(names):
-        if name not in table.columns:
-            continue
-        values, bins = table.columns[name].values[rows], counts[index]
-        values.sort()
-        if index < len(edges):
-            filled = values.searchsorted(np.nan)
-            bins[: DECILES - 1], bins[DECILES - 1] = values.searchsorted(edges[index], "right"), filled
-            bins[1:DECILES] -= bins[: DECILES - 1].copy()
-            bins[BLANK] = len(values) - filled
-        else:
-            wanted = np.append(codes[index - len(edges)], (np.nan, GAP, UNSEEN))
-            bins[:] = values.searchsorted(wanted, "right") - values.searchsorted(wanted)
-            bins[OTHER] = len(values) - bins.sum()
+    columns = {index: table.columns[name].values for index, name in enumerate(names) if name in table.columns}
+    numbers = [index for index in columns if index < len(edges)]
+    step = max(_BATCH_CELLS // max(len(rows), 1), 1)  # many columns at once, since a wide table has short blocks
+    for batch in (numbers[start : start + step] for start in range(0, len(numbers), step)):
+        values = np.array([columns[index][rows] for index in batch])
+        ends = np.append(edges[batch], np.full((len(batch), 1), np.inf), axis=1)
+        at_most = (values[:, None] <= ends[:, :, None]).sum(axis=2, dtype=np.int32)
+        counts[batch, :DECILES], counts[batch, BLANK] = np.diff(at_most, prepend=0), len(rows) - at_most[:, -1]
+    for index in list(columns)[len(numbers) :]:
+        values, wanted = np.sort(columns[index][rows]), np.append(codes[index - len(edges)], (np.nan, GAP, UNSEEN))
+        counts[index] = values.searchsorted(wanted, "right") - values.searchsorted(wanted)
+        counts[index, OTHER] = len(rows) - counts[index].sum()
     return counts
 
 
@@ -159,8 +158,7 @@ def _deciles(values: Array) -> Array:
 
 def _commonest(codes: Array) -> Array:
     counts = np.bincount(codes[codes >= 0])
-    common = np.flatnonzero(counts >= FEWEST)
-    common = common[np.argsort(-counts[common], kind="stable")[:LEVELS]]
+    common = largest(counts, min(np.count_nonzero(counts >= FEWEST), LEVELS))
     return np.append(common, np.full(LEVELS - len(common), np.nan))
 
 
@@ -170,8 +168,9 @@ def _largest_change(reference: Profile, index: int, counts: Array, labels: tuple
     if index < len(reference.edges):
         below = both[:, :DECILES].cumsum(axis=1)
         for place, edge in enumerate(reference.edges[index]):
+            # A value that fills several bins has the edge before it just below it: see `quantile_edges`.
             open_end = place < DECILES - 2 and np.nextafter(edge, np.inf) == reference.edges[index, place + 1]
-            bound = f"{np.nextafter(edge, np.inf) if open_end else edge:,.10g}"
+            bound = f"{np.nextafter(edge, np.inf) if open_end else edge:z,.10g}"
             parts[f"{'at least' if open_end else 'above'} {bound}"] = below[:, -1] - below[:, place]
             parts[f"{'below' if open_end else 'at most'} {bound}"] = below[:, place]
     else:

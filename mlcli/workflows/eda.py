@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlcli.core import parallel
 from mlcli.core.sampling import spread_rows
 from mlcli.errors import MlcliError
 from mlcli.feedback import collecting, notify, progress
@@ -23,7 +22,7 @@ from mlcli.workflows.exploring.finding import Finding
 from mlcli.workflows.exploring.measured import Measured
 from mlcli.workflows.exploring.relevance import Relevance, relate
 from mlcli.workflows.exploring.repeats import hashes_if_repeated
-from mlcli.workflows.exploring.summaries import Summary, spell_value, summarise
+from mlcli.workflows.exploring.summaries import Summary, each_column, spell_value, summarise
 from mlcli.workflows.result import Result, workflow
 
 if TYPE_CHECKING:
@@ -109,12 +108,21 @@ def eda(settings: EdaSettings) -> Exploration:
     table, findings = _read(settings)
     target = None if settings.target is None else table.resolve(settings.target)
     progress("Summarising columns")
-    summaries = parallel.each(lambda column: summarise(column, table.lines), table.columns.values())
+    summaries = each_column(lambda column: summarise(column, table.lines), table.columns.values(), len(table))
     findings += [*flaws.odd_values(table, summaries, target), *flaws.mixed_types(table)]
     findings += [*flaws.useless_columns(summaries, len(table), target), *flaws.copied_columns(table, summaries)]
     progress("Relating columns")
-    relevance = None if target is None else _study_target(table, target, summaries, findings)
-    duplicates = flaws.duplicate_lines(table, hashes_if_repeated(list(table.columns.values()), len(table)))
+    features = table.select([s.name for s in summaries if s.type != "id" and s.name != target])
+    hashes = hashes_if_repeated(list(features.columns.values()), len(table))
+    relevance = None
+    if target is not None:
+        summary = next(summary for summary in summaries if summary.name == target)
+        relevance = relate(features, table[target]) if summary.distinct else None
+        answers = Answers.sampled(table[target], SAMPLE_ROWS)
+        findings += flattery(features, table.select([s.name for s in summaries if s.type == "id"]), answers, hashes)
+        findings += flaws.conflicts(features, answers, hashes)
+        findings += flaws.target_flaws(summary, relevance.classes if relevance else [], len(table))
+    duplicates = flaws.duplicate_lines(table, features, hashes)
     if len(duplicates) and "duplicates" not in {finding.code for finding in findings}:
         findings += flaws.needless_duplicates(table, duplicates)
     measured = Measured.of(table, summaries)
@@ -144,11 +152,7 @@ def eda(settings: EdaSettings) -> Exploration:
 
 def _read(settings: EdaSettings) -> tuple[Table, list[Finding]]:
     """The table, and those of the reader's notices that are findings."""
-    if (
-        isinstance(settings.data, str)
-        and isinstance(settings.against, str)
-        and settings.data == settings.against == "-"
-    ):
+    if all(isinstance(source, str) and source == "-" for source in (settings.data, settings.against)):
         raise MlcliError("Standard input can be read only once. Give a file for DATA or for --against.")
     with collecting() as notices:
         table = read_table(settings.data, settings, columns=settings, target=settings.target, strict=False)
@@ -165,17 +169,3 @@ def _read_other(settings: EdaSettings, table: Table) -> Table:
     if settings.features:
         left_out |= other.columns.keys() - set(match_names(types, other.columns).values())
     return other.select([name for name in other.columns if name not in left_out])
-
-
-def _study_target(table: Table, name: str, summaries: list[Summary], findings: list[Finding]) -> Relevance | None:
-    """Adds to `findings`."""
-    target, summary = table.columns[name], next(summary for summary in summaries if summary.name == name)
-    identifiers = table.select([s.name for s in summaries if s.type == "id"])
-    features = table.select([s.name for s in summaries if s.type != "id" and s.name != name])
-    relevance = relate(features, target) if summary.distinct else None
-    answers = Answers.sampled(target, SAMPLE_ROWS)
-    hashes = hashes_if_repeated(list(features.columns.values()), len(table))
-    findings += flattery(features, identifiers, answers, hashes)
-    findings += flaws.conflicts(features, answers, hashes)
-    findings += flaws.target_flaws(summary, relevance.classes if relevance else [], len(table))
-    return relevance

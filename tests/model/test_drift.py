@@ -56,6 +56,7 @@ def test_the_training_distribution_and_later_dates_raise_nothing_at_any_size(tra
     [
         ("age", np.linspace(45, 75, 300), "above"),
         ("active", np.zeros(300), "below 1 in 100% of rows"),
+        ("claims", np.full(300, -1.0), "below 0 in 100% of rows"),
         ("income", np.where(np.arange(300) % 5, np.nan, 2e4), "blank in 80% of rows"),
         ("city", np.full(300, 2, np.int32), '"Wien" in 100% of rows'),
     ],

@@ -138,7 +138,7 @@ def test_finds_each_flaw_and_ranks_them():
     }
     assert figures["notices"][0]["code"] == "leak" and "--na -999" in findings(figures)["stand-in"]["remedy"]
     assert figures["duplicate_rows"] == frame.duplicated().sum() == 4
-    assert findings(figures)["conflicts"]["message"].startswith("6 rows")
+    assert findings(figures)["conflicts"]["message"].startswith("3 rows")
     assert text.index("gives") < text.index("stand-in") < text.index("First rows")
 
 
@@ -148,6 +148,29 @@ def test_rank_and_collinear_groups():
         {"a": a, "b": b, "sum": np.where(c > 1, np.nan, a + b), "c": c, "near": noise / 9 - c, "k": 1.5}
     )
     assert figures["rank"] == 4 and figures["correlations"]["collinear"] == [["c", "near"]]
+
+
+def test_a_chain_of_collinear_pairs_is_one_group():
+    x, z = np.linalg.qr(np.random.default_rng(0).normal(size=(500, 2)))[0].T
+    angles = {"a": 0, "b": 0.5, "c": 0.75, "d": 0.25}  # only neighbours on the arc correlate by 0.95
+    figures, _ = explore({name: np.cos(angle) * x + np.sin(angle) * z for name, angle in angles.items()})
+    assert figures["correlations"]["collinear"] == [["a", "b", "c", "d"]]
+
+
+def test_ranges_keep_every_digit_of_large_whole_numbers():
+    stamps = 1_700_000_000_001 + np.arange(100)
+    figures, _ = explore({"t": stamps * 1.0, "y": stamps % 1000 > 50}, target="y", type={"t": "number"})
+    assert figures["target"]["by_feature"]["t"][0]["level"] == "1700000000001 to 1700000000020"
+
+
+def test_the_last_instant_of_the_calendar_is_a_date():
+    figures, _ = explore({"until": ["9999-12-31 23:59:59.997", "2020-01-01 10:00:00.000"] * 5})
+    assert figures["columns"][0]["last"] == "9999-12-31 23:59:59"
+
+
+def test_a_blank_target_is_reported_and_not_asked_for():
+    figures, text = explore({"a": [1, 1, 2], "y": [np.nan] * 3}, target="y")
+    assert "target-gaps" in findings(figures) and "Name a target" not in text
 
 
 def test_a_row_that_is_odd_only_as_a_whole_is_named_by_its_line(tmp_path):
@@ -174,6 +197,8 @@ def test_a_wide_table_shows_what_matters_and_keeps_everything_in_json():
     figures, text = explore(frame, target="y")
     assert len(figures["columns"]) == 602 and len(text.splitlines()) < 200 and "x555" in text
     assert figures["correlations"]["collinear"] == [["x300", "twin"]] and figures["rank"] == 119
+    pair = figures["correlations"]["strongest"][0]
+    assert (pair["first"], pair["covariance"]) == ("x300", pytest.approx(frame.x300.cov(frame.twin)))
 
 
 def test_figures_from_a_sample_say_so():

@@ -36,7 +36,8 @@ def document(result: Exploration) -> Document:
 
 
 def _findings(result: Exploration) -> list[Block]:
-    hint = [] if result.target else [Text("Name a target with -t to check for leaks and to rank the columns.", "note")]
+    named = result.target or any(finding.code == "target-gaps" for finding in result.findings)  # it may be all blank
+    hint = [] if named else [Text("Name a target with -t to check for leaks and to rank the columns.", "note")]
     if not result.findings:
         return [Text("Nothing looks wrong."), *hint]
     shown = [(f"{rank}.", str(finding)) for rank, finding in enumerate(result.findings[:MOST_FINDINGS], 1)]
@@ -96,11 +97,12 @@ def _ranking(target: Relevance, rows: int) -> Grid:
         bar = "█" * length if gain.beyond_chance else "may be chance"
         figures = number(gain.information_gain, 3), number(gain.gain_ratio, 3), percent(share)
         body.append([shortened(gain.name), *figures, bar])
-    note = f"Share: of the target's {target.entropy:.2f} bits. Numbers are cut into ranges of equal count."
+    note = f"Share: the part of the target's {target.entropy:.2f} bits that a column explains."
+    note += " Numbers are cut into ranges of equal count."
     if rest := target.ranking[len(shown) :]:
         better = sum(gain.beyond_chance for gain in rest)
         note += f" Not shown: {counted(len(rest), 'weaker column')}{'' if better else ', no better than chance'}."
-    header = ["column", "gain, bits", "gain ratio", "share", ""]
+    header = ["column", "gain (bits)", "gain ratio", "share", ""]
     return Grid("What tells most about it", header, body, note + from_sample(target.rows, rows))
 
 
@@ -159,8 +161,8 @@ def _outliers(result: Exploration) -> Iterator[Block]:
     ]
     if rows:
         note = "IQR: over 1.5 interquartile ranges outside the quartiles. z-score: beyond 3."
-        note += f" {counted(len(found) - len(rows), 'more column')} in --json." if len(found) > len(rows) else ""
-        yield Grid("Values", ["column", "by IQR", "by z-score", "farthest", "lines"], rows, note)
+        note += f"\n{_in_json(len(found) - len(rows))}"
+        yield Grid("Values", ["column", "by IQR", "by z-score", "farthest", "lines"], rows, note.strip())
     components = result.components
     if components.outliers:
         rows = [
@@ -182,11 +184,8 @@ def _against(other: "Comparison") -> Iterator[Block]:
     if shown := other.columns[: max(MOST_PAIRS, min(sum(change.drifted for change in other.columns), 30))]:
         rows = [[shortened(c.name), number(c.psi, 3), number(c.kl_divergence, 3), c.change] for c in shown]
         note = "A change is named where the population stability index (PSI) is 0.25 or more, beyond chance."
-        note += (
-            f" {counted(len(other.columns) - len(shown), 'more column')} moved less."
-            if other.columns[len(shown) :]
-            else ""
-        )
+        if more := len(other.columns) - len(shown):
+            note += f" {counted(more, 'more column')} moved less."
         note += " From samples of the rows." if other.sampled else ""
         yield Grid("Drift", ["column", "PSI", "KL", "change"], rows, note)
     if changed := [change for change in other.columns if change.new_levels or change.lost_levels]:
@@ -197,5 +196,8 @@ def _against(other: "Comparison") -> Iterator[Block]:
             ]
             for c in changed[:MOST_LISTED]
         ]
-        note = f"{counted(len(changed) - len(rows), 'more column')} in --json." if len(changed) > len(rows) else ""
-        yield Grid("Levels", ["column", "new", "lost"], rows, note)
+        yield Grid("Levels", ["column", "new", "lost"], rows, _in_json(len(changed) - len(rows)))
+
+
+def _in_json(columns: int) -> str:
+    return f"--json has {counted(columns, 'more column')}." if columns else ""

@@ -37,8 +37,8 @@ def picture_sections(result: Exploration) -> list[Block]:
 def histogram_block(summary: Summary, title: str, note: str = "") -> Histogram:
     assert isinstance(summary.detail, Numbers)
     edges, counts, below, above = summary.detail.histogram
-    for count, side, end in ((below, "lower", summary.detail.min), (above, "higher", summary.detail.max)):
-        note += f" Not drawn: {counted(count, side + ' value')}, to {number(end)}." if count else ""
+    for count, side, end in ((below, "down", summary.detail.min), (above, "up", summary.detail.max)):
+        note += f" Not drawn: {counted(count, 'far value')}, {side} to {number(end)}." if count else ""
     return Histogram(title, edges, counts, note.strip())
 
 
@@ -68,9 +68,8 @@ def _gaps(result: Exploration) -> Iterator[Block]:
     starts = np.arange(min(STRETCHES, len(sample))) * len(sample) // min(STRETCHES, len(sample))
     gaps = np.array([sample.columns[name].gaps() for name in names], float)
     shares = np.add.reduceat(gaps, starts, axis=1) / np.diff(starts, append=len(sample))
-    note = "The share of blank cells in each stretch of the file, by its first line." + from_sample(
-        len(sample), result.rows
-    )
+    note = "The share of blank cells in each stretch of the file, by its first line."
+    note += from_sample(len(sample), result.rows)
     yield HeatMap("Where the gaps are", names, [str(line) for line in sample.lines[starts]], shares.tolist(), note=note)
 
 
@@ -103,10 +102,9 @@ def _against_the_target(result: Exploration, ranked: list[Summary]) -> Iterator[
         title = f"Pairs of columns, by {target.name}" if target else "Pairs of columns"
         paired = [(name, values.tolist()) for name, values in columns[:PAIRED]]
         yield PairPlot(title, paired, colours.tolist() if target else None, note)
-    for name, values in columns if target else ():
-        yield Violins(
-            f"{name} by {target and target.name}", [(label, values[rows].tolist()) for label, rows in groups], note
-        )
+    if target:
+        for name, values in columns:
+            yield Violins(f"{name} by {target.name}", [(label, values[rows].tolist()) for label, rows in groups], note)
 
 
 def _drawn_values(summary: Summary, values: Array) -> Array:

@@ -6,12 +6,13 @@ import numpy as np
 
 from mlcli.core.arrays import Array
 from mlcli.core.information import chi_square_bound
+from mlcli.core.ranks import largest
 from mlcli.core.sampling import spread_rows
 from mlcli.tables.table import Column, Table
 from mlcli.workflows.exploring.measured import Measured, zero_gaps
 
 MOST_LEVELS = 100  # of one column
-ALL_LEVELS = 1500
+ALL_LEVELS = 1500  # of all columns together; later columns are left out
 MOST_NUMBERS = 256
 PAIRS = 50
 
@@ -38,9 +39,9 @@ def associate(table: Table, measured: Measured) -> Associations:
     rows = spread_rows(len(table), min(max(2 * 10**9 // levels**2, 2000), 50_000))
     indicators = _indicators(categories, starts, levels, rows)
     names = [column.name for column in categories]
-    found = _strongest(np.triu(_cramers_v(indicators, starts), 1), names, names, "cramers_v")
+    found = _strongest(np.triu(_cramers_v(indicators, starts), 1), names, names, "cramers_v") if names[1:] else []
     if measured.names:
-        numbers = measured.some(np.arange(min(len(measured.names), MOST_NUMBERS)))
+        numbers = measured.some(slice(MOST_NUMBERS))
         ratios = _correlation_ratios(indicators, starts, numbers.scores(rows))
         found += _strongest(ratios, names, numbers.names, "correlation_ratio")
     return Associations(sorted(found, key=lambda pair: -pair.value), len(rows))
@@ -70,10 +71,15 @@ def _cramers_v(indicators: Array, starts: Array) -> Array:
 
 def _correlation_ratios(indicators: Array, starts: Array, scores: Array) -> Array:
     """The square root of the share of each number's variance that lies between a category's levels."""
-    filled = zero_gaps(scores)
-    stacked = np.concatenate([filled, scores, scores * scores], dtype=np.float32)
-    counts, sums, squares = np.split((indicators @ stacked.T).astype(np.float64), 3, axis=1)
-    rows, total, total_squares = (np.add.reduceat(part, starts) for part in (counts, sums, squares))
+    filled, scores = zero_gaps(scores), scores.astype(np.float32)
+    sums = (indicators @ scores.T).astype(np.float64)
+    if filled.all():
+        counts = indicators.sum(axis=1, keepdims=True).astype(np.float64)
+    else:
+        counts = (indicators @ filled.T.astype(np.float32)).astype(np.float64)
+    has_level = np.array([levels.sum(axis=0) for levels in np.split(indicators, starts[1:])])
+    total_squares = has_level @ (scores * scores).T
+    rows, total = np.add.reduceat(counts, starts), np.add.reduceat(sums, starts)
     of_the_mean = total * total / np.maximum(rows, 1)
     between = np.add.reduceat(sums * sums / np.maximum(counts, 1), starts) - of_the_mean
     spread = total_squares - of_the_mean
@@ -83,5 +89,5 @@ def _correlation_ratios(indicators: Array, starts: Array, scores: Array) -> Arra
 
 
 def _strongest(values: Array, firsts: list[str], seconds: list[str], measure: str) -> list[Association]:
-    top = zip(*np.unravel_index(np.argsort(-values, axis=None, kind="stable")[:PAIRS], values.shape))
+    top = zip(*np.unravel_index(largest(values.ravel(), PAIRS), values.shape))
     return [Association(firsts[i], seconds[j], measure, min(float(values[i, j]), 1.0)) for i, j in top if values[i, j]]

@@ -1,14 +1,15 @@
 """Pearson and Spearman correlations of the number columns, each over the rows where both are filled."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
-from mlcli.core.ranks import average_ranks
+from mlcli.core.ranks import average_ranks, largest
 from mlcli.core.sampling import spread_rows
 from mlcli.workflows.exploring.measured import Measured, zero_gaps
+from mlcli.workflows.exploring.summaries import each_column
 
 STRIP = 256  # columns whose correlations are held at once, so that memory does not grow with the square
 PAIRS = 50
@@ -40,11 +41,18 @@ class Correlations(NamedTuple):
     spearman_rows: int
 
 
+class _Candidate(NamedTuple):
+    strength: float
+    first: int
+    second: int
+    pair: Pair
+
+
 class _Strip(NamedTuple):
     """What is kept of the correlations of a few columns with themselves and all later ones."""
 
-    strongest: list[tuple[float, int, int, Pair]]
-    links: list[tuple[int, int]]
+    strongest: list[_Candidate]
+    partners: dict[int, Array]  # for a column that is collinear with later ones, a mask over the last columns
     matrices: Matrices | None
 
 
@@ -54,53 +62,55 @@ def correlate(measured: Measured, rows: int) -> Correlations:
         return Correlations([], [], None, rows, rows)
     used = spread_rows(rows, max(int(_PRODUCTS / count**2), 1000))
     numbers = measured.take(used)
-    ranked = spread_rows(len(used), min(max(2_000_000 // count, 1000), RANKED_ROWS))
-    sample = numbers.take(ranked)
-    ranks = Measured(
-        sample.names,
-        parallel.each(average_ranks, sample.columns),
-        np.full(count, len(ranked) / 2),
-        np.full(count, float(len(ranked))),
-    )
+    sample = numbers.take(spread_rows(len(used), min(max(2_000_000 // count, 1000), RANKED_ROWS)))
+    ranked = len(sample.columns[0])
+    columns = each_column(average_ranks, sample.columns, ranked)
+    ranks = Measured(sample.names, columns, np.full(count, ranked / 2), np.full(count, float(ranked)))
     strips = parallel.each(lambda start: _strip(numbers, ranks, start), range(0, count, STRIP))
-    best = sorted((entry for strip in strips for entry in strip.strongest), key=lambda entry: -entry[0])[:PAIRS]
-    pairs = parallel.each(lambda entry: _ranked_afresh(entry[3], *(ranks.columns[j] for j in entry[1:3])), best)
-    groups = _groups([link for strip in strips for link in strip.links], measured.names)
-    return Correlations(pairs, groups, strips[0].matrices, len(used), len(ranked))
+    best = sorted((found for strip in strips for found in strip.strongest), key=lambda found: -found.strength)[:PAIRS]
+    pairs = each_column(lambda c: _ranked_afresh(c.pair, columns[c.first], columns[c.second]), best, ranked)
+    groups = _groups({j: mask for strip in strips for j, mask in strip.partners.items()}, measured.names)
+    return Correlations(pairs, groups, strips[0].matrices, len(used), ranked)
 
 
 def _strip(numbers: Measured, ranks: Measured, start: int) -> _Strip:
-    later = np.arange(start, len(numbers.names))
-    numbers = numbers.some(later)
-    pearson, covariance, rows = _pearson(numbers)
-    covariance *= np.outer(numbers.spreads[:STRIP].clip(max=1e150), numbers.spreads.clip(max=1e150))
-    spearman = _pearson(ranks.some(later))[0]
+    numbers, ranks = numbers.some(slice(start, None)), ranks.some(slice(start, None))
+    (pearson, products, rows), spearman = _pearson(numbers), _pearson(ranks)[0]
+    spreads = numbers.spreads.clip(max=1e150)
+    strength = np.abs(pearson)
+    strength[np.tril_indices(len(strength))] = np.nan  # each pair once
+    close, undefined = (strength >= COLLINEAR) & (rows >= 20), np.isnan(strength)
     # On few shared rows a correlation is high by chance, so pairs are ranked by what is left beyond that.
-    plain = np.triu(np.nan_to_num(np.abs(pearson)), 1)
-    strength = np.triu(np.fmax(plain, np.abs(spearman)), 1) - 2 / np.sqrt(np.maximum(rows, 1))
-    strength[~np.triu(pearson == pearson, 1)] = -np.inf
-    top = np.argpartition(strength, -min(PAIRS, strength.size), axis=None)[-PAIRS:]
+    np.fmax(strength, np.abs(spearman), out=strength)
+    strength -= 2 / np.sqrt(np.maximum(rows, 1))
+    strength[undefined] = -np.inf
+    rows = np.broadcast_to(rows, pearson.shape)
+
+    def covariance(i: Any, j: Any) -> Any:
+        return products[i, j] / np.where(rows[i, j] > 1, rows[i, j] - 1, np.nan) * spreads[i] * spreads[j]
+
     strongest = []
-    for i, j in zip(*np.unravel_index(np.sort(top), strength.shape)):
-        if strength[i, j] > -np.inf:
-            figures = float(pearson[i, j]), float(spearman[i, j]), float(covariance[i, j]), int(rows[i, j])
-            strongest.append((strength[i, j], start + i, start + j, Pair(numbers.names[i], numbers.names[j], *figures)))
-    close = (plain >= COLLINEAR) & (rows >= 20)
-    links = [(start + int(close[:, j].argmax()), start + int(j)) for j in np.flatnonzero(close.any(axis=0))]
-    links += [(start + int(i), start + int(close[i].argmax())) for i in np.flatnonzero(close.any(axis=1))]
-    return _Strip(strongest, links, Matrices(numbers.names, pearson, covariance) if len(later) <= STRIP else None)
+    for i, j in zip(*np.unravel_index(largest(strength.ravel(), PAIRS), strength.shape)):
+        if not undefined[i, j]:
+            figures = float(pearson[i, j]), float(spearman[i, j]), float(covariance(i, j)), int(rows[i, j])
+            pair = Pair(numbers.names[i], numbers.names[j], *figures)
+            strongest.append(_Candidate(strength[i, j], start + i, start + j, pair))
+    partners = {start + int(i): close[i] for i in np.flatnonzero(close.any(axis=1))}
+    whole = not start and len(numbers.names) <= STRIP
+    matrices = Matrices(numbers.names, pearson, covariance(*np.indices(pearson.shape))) if whole else None
+    return _Strip(strongest, partners, matrices)
 
 
 def _pearson(numbers: Measured) -> tuple[Array, Array, Array]:
-    """Correlations, covariances of the scores and row counts, of the first STRIP columns with all."""
+    """Correlations, sums of products about the means, and row counts, of the first STRIP columns with all."""
     blocks = parallel.over_rows(lambda rows: _sums(numbers.scores(rows)), len(numbers.columns[0]), 8192)
-    rows, x, y, xx, yy, xy = (sum(parts[1:], parts[0]) for parts in zip(*blocks))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        cross, spread_x, spread_y = xy - x * y / rows, xx - x * x / rows, yy - y * y / rows
-        # A column may be constant on the shared rows, where rounding alone is left of its spread.
-        spread_x, spread_y = (np.where(s > 1e-12 * whole, s, np.nan) for s, whole in ((spread_x, xx), (spread_y, yy)))
-        pearson = (cross / np.sqrt(spread_x) / np.sqrt(spread_y)).clip(-1, 1)
-        return pearson, cross / np.where(rows > 1, rows - 1, np.nan), np.broadcast_to(rows, cross.shape)
+    rows, x, y, xx, yy, products = (sum(parts[1:], parts[0]) for parts in zip(*blocks))
+    products -= x / rows * y
+    spread_x, spread_y = xx - x * x / rows, yy - y * y / rows
+    # A column may be constant on the shared rows, where rounding alone is left of its spread.
+    pearson = products * (1 / np.sqrt(np.where(spread_x > 1e-12 * xx, spread_x, np.nan)))
+    pearson *= 1 / np.sqrt(np.where(spread_y > 1e-12 * yy, spread_y, np.nan))
+    return pearson.clip(-1, 1, out=pearson), products, rows
 
 
 def _sums(scores: Array) -> tuple[Array, ...]:
@@ -122,8 +132,7 @@ def _ranked_afresh(pair: Pair, first: Array, second: Array) -> Pair:
     if not 2 <= len(shared) < len(first):
         return pair
     x, y = _centred_ranks(first[shared]), _centred_ranks(second[shared])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return pair._replace(spearman=float(np.clip(x @ y / np.sqrt((x @ x) * (y @ y)), -1, 1)))
+    return pair._replace(spearman=float(np.clip(x @ y / np.sqrt((x @ x) * (y @ y)), -1, 1)))
 
 
 def _centred_ranks(ranks: Array) -> Array:
@@ -133,19 +142,14 @@ def _centred_ranks(ranks: Array) -> Array:
     return (2 * counts.cumsum() - counts - len(ranks))[places] / 2
 
 
-def _groups(links: list[tuple[int, int]], names: list[str]) -> list[list[str]]:
-    """The columns that chains of links join, largest group first."""
-    leader = list(range(len(names)))
-
-    def find(column: int) -> int:
-        while leader[column] != column:
-            leader[column] = leader[leader[column]]
-            column = leader[column]
-        return column
-
-    for first, second in links:
-        leader[find(second)] = find(first)
+def _groups(partners: dict[int, Array], names: list[str]) -> list[list[str]]:
+    """The columns that chains of collinear pairs join, largest group first."""
+    group_of = np.arange(len(names))
+    for column, mask in partners.items():
+        joining = np.zeros(len(names), bool)
+        joining[group_of[-len(mask) :][mask]] = True
+        group_of[joining[group_of]] = group_of[column]
     groups: dict[int, list[str]] = {}
-    for column, name in enumerate(names):
-        groups.setdefault(find(column), []).append(name)
+    for group, name in zip(group_of.tolist(), names):
+        groups.setdefault(group, []).append(name)
     return sorted((group for group in groups.values() if len(group) > 1), key=len, reverse=True)

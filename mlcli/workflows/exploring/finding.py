@@ -15,6 +15,11 @@ class Finding(NamedTuple):
         return f"{self.message} {self.remedy}".rstrip()
 
 
+def rounded(value: float, digits: int = 7) -> str:
+    """So many significant digits, and more where the whole part needs them."""
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:z.{digits}g}"
+
+
 def option(name: str, values: Sequence[str]) -> str:
     """An option as it would be typed, or with a placeholder where the list is too long to read."""
     joined = ",".join(values)

@@ -5,17 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mlcli.core import parallel
 from mlcli.core.arrays import Array
-from mlcli.core.ranks import run_starts
-from mlcli.core.sampling import spread_rows
+from mlcli.core.ranks import run_lengths, run_starts
+from mlcli.core.sampling import row_hashes, spread_rows
 from mlcli.errors import counted, quoted
 from mlcli.tables.table import Column, Table
-from mlcli.workflows.exploring.answers import Answers
-from mlcli.workflows.exploring.finding import Finding, option
+from mlcli.workflows.exploring.answers import FEWEST_ROWS, Answers
+from mlcli.workflows.exploring.finding import Finding, option, rounded
 from mlcli.workflows.exploring.repeats import chance_twins
 from mlcli.workflows.exploring.stand_ins import StandIn, find_stand_in
-from mlcli.workflows.exploring.summaries import Level, Numbers, Summary
+from mlcli.workflows.exploring.summaries import Level, Numbers, Summary, each_column
 
 MOSTLY_BLANK = 0.7
 RARE_ROWS = 10
@@ -61,9 +60,11 @@ def copied_columns(table: Table, summaries: list[Summary]) -> Iterator[Finding]:
     for summary in summaries:
         if summary.distinct > 1:
             column = table.columns[summary.name]
-            likeness = summary.type, summary.missing, summary.distinct, column.labels, column.values[rows].tobytes()
-            first = first_of.setdefault(likeness, column)
-            if first is not column and np.array_equal(first.values, column.values, equal_nan=True):
+            sample = column.labels[:20], column.values[rows].tobytes()
+            first = first_of.setdefault((summary.type, summary.missing, summary.distinct, sample), column)
+            if first is column or first.labels != column.labels:
+                continue
+            if np.array_equal(first.values, column.values, equal_nan=True):
                 copies[column.name] = first.name
     if names := tuple(copies):
         message = f"{_are(names)} the same as {quoted(list(dict.fromkeys(copies.values())))}."
@@ -74,7 +75,7 @@ def odd_values(table: Table, summaries: list[Summary], target: str | None) -> It
     """Stand-ins for gaps, grouped by their value, and in other columns lone values that dwarf the rest."""
     suspects = [table.columns[s.name] for s in summaries if s.type == "number" or s.name == target]
     by_token: dict[str, dict[str, StandIn]] = {}
-    for column, found in zip(suspects, parallel.each(find_stand_in, suspects)):
+    for column, found in zip(suspects, each_column(find_stand_in, suspects, len(table))):
         if found:
             by_token.setdefault(found.token, {})[column.name] = found
     for token, columns in by_token.items():
@@ -87,14 +88,14 @@ def odd_values(table: Table, summaries: list[Summary], target: str | None) -> It
         names = tuple(dict.fromkeys([name, *columns, *(also if sure else ())]))
         message = f"{token} {'looks like' if sure else 'may be'} a stand-in for a gap: {columns[name].describe(name)}."
         message += f" It is also in {quoted(names[1:])}." if names[1:] else ""
-        yield Finding("stand-in", message, f"Read it as a gap with --na {token}.", names)
+        yield Finding("stand-in", message, f"Read it as a gap, in every column, with --na {token}.", names)
     explained = {name for columns in by_token.values() for name in columns}
     wild = {s.name: s.detail for s in summaries if isinstance(s.detail, Numbers) and _is_wild(s.detail)}
     if names := tuple(name for name in wild if name not in explained):
-        detail = wild[names[0]]
+        outliers, edges = wild[names[0]].outliers, wild[names[0]].histogram.edges
         message = (
-            f'"{names[0]}" is {detail.outliers.values[0]:,.10g} on line {detail.outliers.lines[0]}, while nearly all '
-            f"its values lie from {detail.histogram.edges[0]:,.4g} to {detail.histogram.edges[-1]:,.4g}."
+            f'"{names[0]}" is {rounded(outliers.values[0])} on line {outliers.lines[0]}, while nearly all its values '
+            f"lie from {rounded(edges[0], 4)} to {rounded(edges[-1], 4)}."
         )
         message += f" Such values are also in {quoted(names[1:])}." if names[1:] else ""
         yield Finding("extreme-value", message, "Correct it, or limit it with --outliers clip.", names)
@@ -122,7 +123,7 @@ def mixed_types(table: Table) -> Iterator[Finding]:
                     f'{numbers[0]}) with words such as "{word}", and is read as {column.type}.'
                 )
                 # A few words may stand for gaps. Many different ones are codes, such as tickets, or carry units.
-                doubt = "If the words mean gaps" if len(words) <= 10 else "That suits codes. For the numbers alone"
+                doubt = "If the words mean gaps" if len(words) <= 10 else "That is right for codes. If they are amounts"
                 remedy = f"{doubt}, use {option('type', [column.name + '=number'])}."
                 yield Finding("mixed-types", message, remedy, (column.name,))
 
@@ -133,7 +134,8 @@ def target_flaws(target: Summary, classes: list[Level], rows: int) -> Iterator[F
         yield Finding("constant-target", f'"{name}" has one value.', "Choose another target with --target.", (name,))
     if target.missing:
         message = f'"{name}" is blank in {counted(target.missing, "row")}, which train leaves out.'
-        yield Finding("target-gaps", message, "If a word such as NA is a class, use --no-default-na.", (name,))
+        remedy = "If a word such as NA is a class, use --no-default-na." if classes else ""
+        yield Finding("target-gaps", message, remedy, (name,))
     even = (rows - target.missing) / max(len(classes), 1)
     rare = sorted(
         (c for c in classes if c.rows < (0.1 * even if c.rows >= RARE_ROWS else even / 2)), key=lambda c: c.rows
@@ -141,7 +143,8 @@ def target_flaws(target: Summary, classes: list[Level], rows: int) -> Iterator[F
     if rare:
         listed = ", ".join(f'"{level}" ({counted(count, "row")})' for level, count in rare[:5])
         listed += f" and {len(rare) - 5:,} more" if len(rare) > 5 else ""
-        remedy = "Merge or collect more of those" if rare[0].rows < RARE_ROWS else "Judge by --metric average_precision"
+        metric = "average_precision" if len(classes) == 2 else "balanced_accuracy"
+        remedy = "Merge or collect more of those" if rare[0].rows < RARE_ROWS else f"Judge by --metric {metric}"
         remedy += ", or give every class an equal say with --balance weights."
         message = f'"{name}" has {"rare classes" if rare[1:] else "a rare class"}: {listed}.'
         yield Finding("rare-classes", message, remedy, (name,))
@@ -149,29 +152,34 @@ def target_flaws(target: Summary, classes: list[Level], rows: int) -> Iterator[F
 
 def conflicts(features: Table, answers: Answers, hashes: Array | None) -> Iterator[Finding]:
     """Equal rows with different targets, unless the columns have so few values that rows coincide by chance."""
-    if hashes is None or (len(answers.rows) > 30 and chance_twins(features, answers.rows[:512]) > 0.5):
+    if hashes is None or not features.columns or not len(answers.rows):
+        return
+    if len(answers.rows) > FEWEST_ROWS and chance_twins(features, answers.rows[:512]) > 0.5:
         return
     target = answers.column
     known = np.flatnonzero(~target.gaps())
     known = known[np.lexsort((target.values[known], hashes[known]))]
     new_features = run_starts(hashes[known])
-    clashes = np.flatnonzero(~new_features & run_starts(target.values[known]))
-    groups = np.cumsum(new_features)
-    clashing = np.zeros(len(known) + 1, bool)
-    clashing[groups[clashes]] = True
-    rows = np.count_nonzero(clashing[groups])
-    if rows > NEGLIGIBLE * len(known):
+    new_answer = new_features | run_starts(target.values[known])
+    # Of rows with equal features, a model can at best be right about those with the commonest target.
+    agreeing = np.maximum.reduceat(run_lengths(np.cumsum(new_answer)), np.flatnonzero(new_features[new_answer]))
+    if (rows := len(known) - int(agreeing.sum())) > NEGLIGIBLE * len(known):
+        clashes = np.flatnonzero(new_answer & ~new_features)
         first = clashes[known[clashes].argmin()]
         one, other = sorted(features.lines[known[first - 1 : first + 1]])
-        message = f'{rows:,} rows equal another in every feature but differ in "{target.name}"'
-        remedy = "No model can fit both: check the labels, or add a column that tells them apart."
-        yield Finding("conflicts", f"{message}, as lines {one} and {other} do.", remedy)
+        message = (
+            f'{counted(rows, "row equals", "rows equal")} another in every feature but not in "{target.name}"; '
+            f"see lines {one} and {other}."
+        )
+        remedy = "No model can fit both: check the target, or add a column that tells them apart."
+        yield Finding("conflicts", message, remedy)
 
 
-def duplicate_lines(table: Table, hashes: Array | None) -> Array:
-    """The lines of the rows that equal an earlier row."""
+def duplicate_lines(table: Table, features: Table, hashes: Array | None) -> Array:
+    """The lines of the rows that equal an earlier row. `hashes` are those of the features."""
     if hashes is None:
         return table.lines[:0]
+    hashes = row_hashes([c.values for c in table.columns.values() if c.name not in features.columns], hashes)
     order = np.argsort(hashes)
     firsts = np.minimum.reduceat(order, np.flatnonzero(run_starts(hashes[order])))
     return np.delete(table.lines, firsts)
@@ -180,6 +188,7 @@ def duplicate_lines(table: Table, hashes: Array | None) -> Array:
 def needless_duplicates(table: Table, lines: Array) -> Iterator[Finding]:
     """Duplicate rows, unless the columns have so few values that as many would coincide by chance."""
     share = len(lines) / len(table)
-    if share > NEGLIGIBLE and (len(table) < 30 or chance_twins(table, spread_rows(len(table), 512)) < 0.1 * share):
+    by_chance = len(table) >= FEWEST_ROWS and chance_twins(table, spread_rows(len(table), 512)) >= 0.1 * share
+    if share > NEGLIGIBLE and not by_chance:
         message = f"{counted(len(lines), 'row repeats', 'rows repeat')} an earlier row, the first on line {lines[0]}."
         yield Finding("duplicate-rows", message, "Remove them, unless equal rows are separate events.")

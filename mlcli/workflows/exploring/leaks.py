@@ -20,6 +20,9 @@ FEWEST_MEASURED = 100  # on fewer rows, a good measurement often parts the class
 MOST_LEVELS = 50  # a category with more, and more than the target has, is a key
 NEAR_COPY = 0.2  # the disagreement left by a copy of two equal classes with one label in twenty changed
 NEAR_PERFECT = 0.03  # a measurement may be very good without being a leak, so it must do better than a copy
+# The two ways for a cell to say "nothing". Each state comes with the share of its class that it must cover.
+BLANK = {"filled": 0.1, "blank": 0.9}
+ZERO = {"other than 0": 0.5, "0": 0.9}
 
 
 def find_leaks(features: Table, answers: Answers) -> list[Finding]:
@@ -32,8 +35,12 @@ def find_leaks(features: Table, answers: Answers) -> list[Finding]:
             leaks[column.name] = how
     if answers.classes:
         for column in columns:
-            if _one_sided_gaps(column, screen, 0.9, 1e-2) and (how := _one_sided_gaps(column, answers, 0.995, 1e-12)):
-                leaks[column.name] = how
+            # Among many classes, an honest measurement is often zero in all but one.
+            zero_counts = column.type == "number" and answers.classes == 2 and column.name not in leaks
+            for absence in (BLANK, ZERO) if zero_counts else (BLANK,):
+                suspect = _one_sided(column, absence, screen, purity=0.9, risk=1e-2)
+                if suspect and (how := _one_sided(column, absence, answers, purity=0.995, risk=1e-12)):
+                    leaks[column.name] = how
     findings = _findings(leaks, answers.column.name)
     if not answers.classes and not findings:
         from mlcli.workflows.exploring.formulas import find_formula
@@ -139,19 +146,21 @@ def _cuts_into_bands(keys: Array, levels: int, answers: Answers) -> str:
     return "is the target cut into ranges" if touching else ""
 
 
-def _one_sided_gaps(column: Column, answers: Answers, purity: float, risk: float) -> str:
-    """Filled for one class alone, or blank for just the rows of one class."""
-    gaps = column.take(answers.rows).gaps()
-    if not gaps.any() or gaps.all():
+def _one_sided(column: Column, absence: dict[str, float], answers: Answers, *, purity: float, risk: float) -> str:
+    """Present for one class alone, or absent for just the rows of one class."""
+    absent = column.values[answers.rows] == 0 if absence is ZERO else column.take(answers.rows).gaps()
+    if not 1 < np.count_nonzero(absent) < len(absent):
         return ""
     totals = np.bincount(answers.values)
-    blank = np.bincount(answers.values[gaps], minlength=len(totals))
-    for state, counts, reach in (("filled", totals - blank, 0.1), ("blank", blank, 0.9)):
+    without = np.bincount(answers.values[absent], minlength=len(totals))
+    for (state, reach), counts in zip(absence.items(), (totals - without, without)):
         top = counts.argmax()
-        pure = counts[top] >= purity * counts.sum() and counts[top] >= reach * totals[top]
-        others_would_show = counts[top] * np.log(totals[top] / totals.sum()) < np.log(risk)
-        all_others_differ = (totals.sum() - totals[top]) * np.log1p(-counts[top] / totals.sum()) < np.log(risk)
-        if pure and (others_would_show or all_others_differ):
+        if counts[top] < max(purity * counts.sum(), reach * totals[top]):
+            continue
+        # The logarithm of the chance of such a pattern, reckoned from either side.
+        all_of_one_class = counts[top] * np.log(totals[top] / totals.sum())
+        none_of_the_others = (totals.sum() - totals[top]) * np.log1p(-counts[top] / totals.sum())
+        if min(all_of_one_class, none_of_the_others) < np.log(risk):
             only = "only" if counts[top] == counts.sum() else "almost only"
             return f'is {state} {only} where the class is "{answers.column.labels[top]}"'
     return ""

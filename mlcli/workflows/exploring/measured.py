@@ -24,18 +24,17 @@ class Measured(NamedTuple):
         }
         medians, spreads = np.array([(d.median, d.std) for d in varied.values()]).reshape(-1, 2).T
         whole = cls(list(varied), [table.columns[name].values for name in varied], medians, spreads)
-        return whole.some(np.arange(min(len(varied), MOST_COLUMNS)))
+        return whole.some(slice(MOST_COLUMNS))
 
-    def some(self, indices: Array) -> Self:
-        names, columns = [self.names[j] for j in indices], [self.columns[j] for j in indices]
-        return type(self)(names, columns, self.medians[indices], self.spreads[indices])
+    def some(self, columns: slice) -> Self:
+        return type(self)(self.names[columns], self.columns[columns], self.medians[columns], self.spreads[columns])
 
     def take(self, rows: Array) -> Self:
         """These ascending rows."""
-        whole = not self.columns or len(rows) == len(self.columns[0])
+        whole = len(rows) == len(self.columns[0])
         return self if whole else self._replace(columns=[values[rows] for values in self.columns])
 
-    def scores(self, rows: Array | slice = slice(None)) -> Array:
+    def scores(self, rows: Array | slice) -> Array:
         """Columns x rows, in standard deviations from the median, which a wild value cannot move."""
         scores = np.array([values[rows] for values in self.columns])
         scores -= self.medians[:, None]

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.information import beyond_chance, contingency, entropy, gain_ratio, information_gain, shares
-from mlcli.core.ranks import quantile_edges, run_starts
+from mlcli.core.ranks import largest, quantile_edges, run_starts
 from mlcli.core.sampling import spread_rows
 from mlcli.tables.table import Column, Table
-from mlcli.workflows.exploring.summaries import Level, commonest, level_counts, quantile, spell_value
+from mlcli.workflows.exploring.summaries import Level, each_column, level_counts, quantile, spell_value
 
 SAMPLE_ROWS = 100_000
 BEST = 4
+_BATCH_CELLS = 2**16
 
 
 class Gain(NamedTuple):
@@ -58,16 +58,15 @@ def relate(features: Table, target: Column) -> Relevance:
     truth, bins = target.take(rows), min(max(len(rows) // 20, 2), 10)
     classified = target.type == "category"
     classes = [Level(*pair) for pair in zip(target.labels, level_counts(target).tolist())] if classified else []
-    outcome = Bins(truth.values, len(target.labels), rows[:0]) if classified else binned(truth, bins)
-    candidates = [column for column in features.columns.values() if column.type in ("number", "date", "category")]
-
-    def gain_of(column: Column) -> Gain:
-        levels = binned(column.take(rows), min(max(len(rows) // 50, 12), 255) if column.type == "category" else bins)
-        counts = contingency(levels.codes, levels.size, outcome.codes, outcome.size)
-        real = bool(beyond_chance(counts, 0.5 / (len(candidates) + 4)))
-        return Gain(column.name, float(information_gain(counts)), float(gain_ratio(counts)), real)
-
-    ranking = sorted(parallel.each(gain_of, candidates), key=lambda g: (not g.beyond_chance, -g.information_gain))
+    outcome = Bins(truth.values, len(target.labels), rows[:0]) if classified else _binned(truth, bins)
+    numbers = [column for column in features.columns.values() if column.type in ("number", "date")]
+    categories = [column for column in features.columns.values() if column.type == "category"]
+    risk = 0.5 / (len(numbers) + len(categories) + 4)
+    gains = _gains(numbers, rows, bins, outcome, risk)
+    levels = max((len(column.labels) for column in categories), default=0)
+    gains |= _gains(categories, rows, min(levels, max(len(rows) // 50, 12), 255), outcome, risk)
+    ranking = [gains[name] for name in features.columns if name in gains]
+    ranking.sort(key=lambda gain: (not gain.beyond_chance, -gain.information_gain))
     best = [gain.name for gain in ranking if gain.beyond_chance] or [g.name for g in ranking[:1] if g.information_gain]
     by_feature = {name: _groups(features.columns[name].take(rows), truth) for name in best[:BEST]}
     bits = float(entropy(level_counts(target) if classified else np.bincount(outcome.codes)))
@@ -75,13 +74,29 @@ def relate(features: Table, target: Column) -> Relevance:
     return Relevance(target.name, task, classes, bits, len(rows), ranking, by_feature)
 
 
-def binned(column: Column, most: int) -> Bins:
+def _gains(columns: list[Column], rows: Array, bins: int, outcome: Bins, risk: float) -> dict[str, Gain]:
+    """The counts of many columns are stacked, since the figures of one cost little but NumPy's overhead."""
+
+    def count(column: Column) -> Array:
+        return contingency(_binned(column.take(rows), bins).codes, bins + 2, outcome.codes, outcome.size)
+
+    gains: list[Gain] = []
+    step = max(_BATCH_CELLS // ((bins + 2) * outcome.size), 2)
+    for start in range(0, len(columns), step):
+        batch = columns[start : start + step]
+        counts = np.array(each_column(count, batch, len(rows)))
+        figures = information_gain(counts), gain_ratio(counts), beyond_chance(counts, risk)
+        gains += map(Gain, [column.name for column in batch], *(figure.tolist() for figure in figures))
+    return {gain.name: gain for gain in gains}
+
+
+def _binned(column: Column, most: int) -> Bins:
     """The `most` commonest levels, or as many ranges of equal count. Few distinct numbers get a bin each."""
     values = column.values
     if column.type == "category":
         counts = level_counts(column)
-        kept = commonest(counts, most)
-        place = np.full(len(counts) + 1, len(kept))
+        kept = largest(counts, most)
+        place = np.full(len(counts) + 1, len(kept), np.int16)  # short codes are sorted by radix
         place[kept], place[-1] = np.arange(len(kept)), len(kept) + 1
         return Bins(place[values], len(kept) + 2, kept)
     ordered = np.sort(values)
@@ -96,7 +111,7 @@ def binned(column: Column, most: int) -> Bins:
 
 def named_bins(column: Column, most: int) -> list[tuple[str, Array]]:
     """The name and the rows of each bin that is not empty."""
-    bins = binned(column, most)
+    bins = _binned(column, most)
     order = np.argsort(bins.codes, kind="stable")
     named = []
     for code, (start, end) in enumerate(pairwise(bins.codes[order].searchsorted(np.arange(bins.size + 1)))):
@@ -106,21 +121,19 @@ def named_bins(column: Column, most: int) -> list[tuple[str, Array]]:
         if code == bins.size - 1:
             name = "(blank)"
         elif column.type == "category":
-            name = column.labels[bins.kept[code]] if code < len(bins.kept) else "(rare levels)"
+            name = column.labels[bins.kept[code]] if code < len(bins.kept) else "(other levels)"
         else:
-            ends = (float(f"{x:.7g}") if column.type == "number" else x for x in (values.min(), values.max()))
-            name = " to ".join(dict.fromkeys(spell_value(column, end) for end in ends))
+            name = " to ".join(dict.fromkeys(spell_value(column, end, 7) for end in (values.min(), values.max())))
         named.append((name, order[start:end]))
     return named
 
 
 def _groups(column: Column, truth: Column) -> list[Group]:
     groups = []
-    most = min(max(len(truth.values) // 10, 2), 5)
-    if column.type == "category":  # a level with a handful of rows says nothing
-        most = (
-            len(column.labels) if len(column.labels) <= 8 else min(int((shares(level_counts(column)) >= 0.02).sum()), 8)
-        )
+    if column.type != "category":
+        most = min(max(len(truth.values) // 10, 2), 5)
+    elif (most := len(column.labels)) > 8:  # a level with a handful of rows says nothing
+        most = min(int((shares(level_counts(column)) >= 0.02).sum()), 8)
     for name, rows in named_bins(column, most):
         values = truth.values[rows]
         if truth.type == "category":

@@ -12,6 +12,7 @@ from mlcli.workflows.exploring.answers import FEWEST_ROWS, Answers
 from mlcli.workflows.exploring.finding import Finding, option
 from mlcli.workflows.exploring.leaks import MOST_LEVELS
 
+# Narrower than the reader's test for identifiers: a "code" or "number" that repeats is usually an ordinary category.
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid)$|^(patient|subject|customer|user|person|session)$)|[a-z]I[Dd]$")
 
 
@@ -23,7 +24,7 @@ def hashes_if_repeated(columns: list[Column], rows: int) -> Array | None:
             hashes = row_hashes([column.values for column in part], hashes)
             if run_starts(np.sort(hashes)).all():
                 return None
-    return hashes if columns else None
+    return hashes
 
 
 def flattering_copies(features: Table, answers: Answers, hashes: Array | None) -> list[Finding]:
@@ -82,8 +83,6 @@ def _left_within_key(column: Column, answers: Answers) -> float | None:
     # Both rows of a pair are in the sample less often than one is.
     if keys < 10 or pairs < max(20, 0.2 * len(answers.rows) ** 2 / len(column.values)):
         return None
-    left, error = (
-        disagreement.mean(),
-        np.sqrt(max(1 / answers.chance - 1, 1) / pairs if answers.classes else 1.4 / pairs),
-    )
+    variance = max(1 / answers.chance - 1, 1) if answers.classes else 1.4  # of one pair's disagreement, by chance
+    left, error = disagreement.mean(), np.sqrt(variance / pairs)
     return float(left) if left < min(0.6 if named else 0.1, 1 - 4 * error) else None

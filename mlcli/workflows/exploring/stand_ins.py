@@ -8,7 +8,9 @@ import numpy as np
 from mlcli.core.arrays import Array
 from mlcli.core.ranks import run_starts
 from mlcli.core.sampling import spread_rows
+from mlcli.errors import counted
 from mlcli.tables.table import Column
+from mlcli.workflows.exploring.finding import rounded
 
 _NINES = re.compile(r"-?99+(\.9+)?|-9")
 _ROUND_NEGATIVE = re.compile(r"-[1-9]00+|-([78])\1+|-32768")
@@ -23,8 +25,8 @@ class StandIn(NamedTuple):
     clear: bool  # too odd to be a measurement
 
     def describe(self, name: str) -> str:
-        place = f"{self.rows:,} rows" if self.rows > 1 else "1 row"
-        return f'"{name}" is {self.token} in {place}, and otherwise runs from {self.low:,.10g} to {self.high:,.10g}'
+        others = f"{rounded(self.low)} to {rounded(self.high)}"
+        return f'"{name}" is {self.token} in {counted(self.rows, "row")}, and otherwise runs from {others}'
 
 
 def find_stand_in(column: Column) -> StandIn | None:

@@ -1,20 +1,24 @@
 """Figures of one column, from all of its rows. One sort serves quartiles, distinct values, histogram and outliers."""
 
 import math
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.information import entropy
-from mlcli.core.ranks import run_starts
+from mlcli.core.parallel import Item, Result
+from mlcli.core.ranks import largest, run_starts
 from mlcli.tables.table import Column
+from mlcli.workflows.exploring.finding import rounded
 
 BINS = 24
 TOP_LEVELS = 20
 LISTED_OUTLIERS = 5
 _BLOCK = 65536  # values that stay in the processor's cache
+_THREADED_ROWS = 15_000
 
 
 class Histogram(NamedTuple):
@@ -78,6 +82,11 @@ class Summary(NamedTuple):
     detail: Numbers | Dates | Levels | None  # None where all rows are blank
 
 
+def each_column(function: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
+    """On the pool, unless the columns are so short that its threads would only wait for each other."""
+    return parallel.each(function, items) if rows >= _THREADED_ROWS else [function(item) for item in items]
+
+
 def summarise(column: Column, lines: Array) -> Summary:
     detail: Numbers | Dates | Levels | None = None
     if column.type in ("number", "date"):
@@ -98,21 +107,14 @@ def level_counts(column: Column) -> Array:
     return np.bincount(column.values + 1, minlength=len(column.labels) + 1)[1:]
 
 
-def commonest(counts: Array, most: int) -> Array:
-    """The codes with the highest counts, highest first, and of equal ones the first."""
-    least = np.partition(counts, -most)[-most] if 0 < most < len(counts) else 0
-    codes = np.flatnonzero(counts >= least)
-    return codes[np.argsort(-counts[codes], kind="stable")[:most]]
+def _spell_date(seconds: float) -> str:
+    return str(np.datetime64(math.floor(seconds), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
-def spell_date(seconds: float) -> str:
-    return str(datetime(1970, 1, 1) + timedelta(seconds=round(seconds))).removesuffix(" 00:00:00")
-
-
-def spell_value(column: Column, value: Any) -> str:
+def spell_value(column: Column, value: Any, digits: int = 12) -> str:
     """A number, date or code of this column as text; nothing for a gap."""
     if column.type in ("number", "date"):
-        return "" if math.isnan(value) else spell_date(value) if column.type == "date" else f"{value:.12g}"
+        return "" if math.isnan(value) else _spell_date(value) if column.type == "date" else rounded(value, digits)
     return column.labels[int(value)] if value >= 0 else ""
 
 
@@ -162,11 +164,12 @@ def _farthest(ordered: Array, values: Array, centre: float, count: int) -> Array
     """The rows of the `count` values farthest from the centre."""
     if not count:
         return np.empty(0, np.intp)
-    ends = ordered if len(ordered) <= 2 * count else np.concatenate([ordered[:count], ordered[-count:]])
-    chosen = ends[np.argsort(-np.abs(ends - centre), kind="stable")[:count]]
-    low, high = chosen[chosen < centre].max(initial=-np.inf), chosen[chosen >= centre].min(initial=np.inf)
-    rows = np.flatnonzero((values <= low) | (values >= high))
-    return rows[np.argsort(-np.abs(values[rows] - centre), kind="stable")[:count]]
+    ends = ordered.tolist() if len(ordered) <= 2 * count else ordered[:count].tolist() + ordered[-count:].tolist()
+    chosen = sorted(ends, key=lambda end: -abs(end - centre))[:count]
+    low = max([end for end in chosen if end < centre], default=-math.inf)
+    high = min([end for end in chosen if end >= centre], default=math.inf)
+    rows = ((values <= low) | (values >= high)).nonzero()[0]
+    return rows[largest(np.abs(values[rows] - centre), count)]
 
 
 def _histogram(ordered: Array) -> Histogram:
@@ -178,24 +181,26 @@ def _histogram(ordered: Array) -> Histogram:
         ordered.item(ordered.searchsorted(high + reach, "right") - 1),
     )
     probe = ordered[:: len(ordered) // 200 + 1]
-    if low == high or (high - low < 50 * BINS and (probe == probe.round()).all() and low % 1 == high % 1 == 0):
+    if low == high or (high - low < 50 * BINS and low % 1 == high % 1 == 0 and (probe == probe.round()).all()):
         width = math.ceil((high - low + 1) / BINS)  # whole widths, or some bins would hold more values than others
         edges = low - 0.5 + width * np.arange(math.ceil((high - low + 1) / width) + 1)
     else:
-        edges = np.append(low + (high - low) / BINS * np.arange(BINS), high)
+        edges = low + (high - low) / BINS * np.arange(BINS + 1)
+        edges[-1] = high
     places = ordered.searchsorted(edges)
     places[-1] = ordered.searchsorted(edges[-1], "right")
-    return Histogram(edges.tolist(), np.diff(places).tolist(), int(places[0]), len(ordered) - int(places[-1]))
+    counts = places[1:] - places[:-1]
+    return Histogram(edges.tolist(), counts.tolist(), places.item(0), len(ordered) - places.item(-1))
 
 
 def _dates(ordered: Array) -> Dates:
     first, last = ordered.item(0), ordered.item(-1)
-    return Dates(spell_date(first), spell_date(last), (last - first) / 86400, _histogram(ordered))
+    return Dates(_spell_date(first), _spell_date(last), (last - first) / 86400, _histogram(ordered))
 
 
 def _levels(counts: Array, labels: tuple[str, ...]) -> Levels:
     used = np.flatnonzero(counts)
-    top = commonest(counts, min(len(used), TOP_LEVELS))
+    top = largest(counts, min(len(used), TOP_LEVELS))
     sizes = np.fromiter(map(len, labels), np.int64, len(labels))[used]
     lengths = Lengths(int(sizes.min()), float(sizes @ counts[used] / counts.sum()), int(sizes.max()))
     return Levels([Level(labels[code], int(counts[code])) for code in top], float(entropy(counts)), lengths)

@@ -34,6 +34,7 @@ LEAKS = {
     "recoded out of order": (KIND, np.array([7.5, 1, 30, 4])[KIND]),
     "class plus noise": (YES, YES + NOISE / 20),
     "zero for one class": (YES, YES * PRICE),
+    "mostly above zero for one class": (YES, YES * PRICE * (LUCK < 0.7)),
     "filled for one class": (YES, np.where(YES, NOISE, np.nan)),
     "partly filled for one class": (YES, np.where(YES & (LUCK < 0.3), "too dear", None)),
     "filled for one of four classes": (KIND, np.where(KIND == 2, NOISE, np.nan)),
@@ -68,7 +69,17 @@ def test_spells_out_an_exact_formula_with_the_fewest_columns():
     assert code == "leak" and 'equals "sales" - "costs".' in message
 
 
+def test_spells_out_a_product_or_ratio_despite_rounding():
+    area = (50 + 100 * LUCK).round()
+    ((_, message),) = check({"a": A, "area": area, "rate": (100 * PRICE / area).round(), "y": 102 * PRICE})
+    assert 'equals 1.02 x "area" x "rate".' in message
+    ((_, message),) = check({"a": A, "area": area, "price": PRICE, "y": (PRICE / area).round(3)})
+    assert 'equals "price" / "area".' in message
+
+
 HONEST = {
+    "noisy product": {"p": PRICE, "q": 1 + 9 * LUCK, "y": PRICE * (1 + 9 * LUCK) * np.exp(NOISE / 20)},
+    "one of many classes has it": {"a": B, "wings": (KIND == 2) * 2, "y": KIND},
     "strong number": {"a": A, "y": A + NOISE / 4},
     "strong classifier": {"a": A, "y": A + NOISE / 6 > 0},
     "groups far apart": {"a": A, "group": np.where(YES, "x", "z"), "y": 20 * YES + NOISE},
