@@ -1,7 +1,7 @@
 """Any input as a header and blocks of cells, and the loop that works through the blocks on all threads."""
 
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,7 +9,6 @@ from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify
-from mlcli.tables.arrow import Cells
 
 Outcome = TypeVar("Outcome")
 
@@ -24,9 +23,10 @@ class Oddity(NamedTuple):
 
 
 class Block(NamedTuple):
-    columns: Sequence[Cells]
+    columns: Any  # the `Cells` at each position: a list, or something that converts them on demand
     lines: Array
     oddities: tuple[Oddity, ...] = ()
+    numbers: Mapping[int, Array] = {}  # the columns that NumPy already holds as numbers, by position
 
 
 class Purpose(NamedTuple):
@@ -79,8 +79,8 @@ def each_block(source: Source, function: Callable[[Block], Outcome], streams: bo
         except MlcliError as error:  # kept, so that the earliest fault is the one reported
             return ticket, error
 
-    # Most inputs are one block, which needs no thread.
-    batch = [work(0), work(1)]
+    at_once = min(parallel.threads(), 4) if streams else min(3 * parallel.threads(), 16)
+    batch = [work(0), work(1)] if source.pieces_expected <= 1 else []  # one block needs no thread
     while True:
         for _, done in batch:
             if done is None:
@@ -96,10 +96,7 @@ def each_block(source: Source, function: Callable[[Block], Outcome], streams: bo
             last_line = max([last_line, *done[2]])
             yield done[1]
         batch.clear()
-        batch = sorted(
-            parallel.each(work, range(min(parallel.threads(), 4) if streams else min(3 * parallel.threads(), 16))),
-            key=lambda pair: pair[0],
-        )
+        batch = sorted(parallel.each(work, range(at_once)), key=lambda pair: pair[0])
 
 
 def _report(source: Source, found: dict[str, Oddity]) -> None:

@@ -8,6 +8,7 @@ from mlcli.core.arrays import Array
 from mlcli.settings.groups import ColumnType, FileOptions, Task
 from mlcli.tables import arrow, inference
 from mlcli.tables.arrow import Cells
+from mlcli.tables.blocks import Block
 from mlcli.tables.date_spelling import DAY_FIRST, order_of
 from mlcli.tables.dates import parse_dates
 from mlcli.tables.gathering import Amounts, Words
@@ -117,5 +118,5 @@ class Draft:
         amounts = Amounts(type, spelling, spelling) if spelling else self.spellings.amounts(type)
         cells, gaps = self.words.cells(), self.spellings.gaps
         parsed = parse_dates(cells, gaps, self.spellings.date_format) if type == "date" else parse_numbers(cells, gaps)
-        amounts.add(parsed, cells, lines)
+        amounts.add(parsed, Block([cells], lines), 0)
         return amounts

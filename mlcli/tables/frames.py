@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,21 +18,14 @@ from mlcli.tables.names import PADDING
 _BLOCK_CELLS = 1 << 20
 
 
-class _Converted(Sequence[Cells]):
+class _Converted:
     """Converts a column when it is asked for, so that one which nobody uses costs nothing and cannot fail."""
 
-    def __init__(self, convert: Callable[[int], Cells], width: int) -> None:
-        self.convert, self.width = convert, width
+    def __init__(self, convert: Callable[[Any], Cells], columns: Sequence[Any]) -> None:
+        self.convert, self.columns = convert, columns
 
-    def __len__(self) -> int:
-        return self.width
-
-    @overload
-    def __getitem__(self, index: int) -> Cells: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Cells]: ...
-    def __getitem__(self, index: Any) -> Any:
-        return self.convert(index)
+    def __getitem__(self, position: int) -> Cells:
+        return self.convert(self.columns[position])
 
 
 def frame_source(frame: Any) -> Source:
@@ -42,27 +35,25 @@ def frame_source(frame: Any) -> Source:
         raise MlcliError(f"A table is a path or a pandas DataFrame, not a {type(frame).__name__}.")
     name = "the DataFrame"
     names, unnamed = _names(name, frame.columns.tolist())
-    # Building a Series for each column would take longer than all the rest of reading one row.
+    # A private method, because the public ones build a Series for each column, which doubles the time for one row.
     arrays = list(frame._iter_column_arrays())  # type: ignore[operator]
     rows, step = len(frame), _block_rows(len(names))
 
     def block(start: int) -> Block:
-        columns = _Converted(
-            lambda at: _from_pandas(arrays[at][start : start + step] if rows > step else arrays[at]), len(names)
-        )
-        return Block(columns, np.arange(start, min(start + step, rows)) + 1)
+        parts = [array[start : start + step] for array in arrays] if rows > step else arrays
+        numbers = {position: part for position, part in enumerate(parts) if _holds_numbers(part)}
+        return Block(_Converted(_from_pandas, parts), np.arange(start, min(start + step, rows)) + 1, numbers=numbers)
 
-    return Source(
-        name,
-        names,
-        (partial(block, start) for start in range(0, max(rows, 1), step)),
-        unnamed,
-        pieces_expected=rows / step,
-    )
+    pieces = (partial(block, start) for start in range(0, max(rows, 1), step))
+    return Source(name, names, pieces, unnamed, pieces_expected=rows / step)
+
+
+def _holds_numbers(array: Any) -> bool:
+    return isinstance(array, np.ndarray) and array.dtype.kind in "fiu" and array.dtype.isnative
 
 
 def _from_pandas(array: Any) -> Cells:
-    if isinstance(array, np.ndarray) and array.dtype.kind in "fiu" and array.dtype.isnative:
+    if _holds_numbers(array):
         return _plainly_typed(arrow.from_numpy(array, np.isnan(array) if array.dtype.kind == "f" else None))
     try:
         return _plainly_typed(pa.array(array, from_pandas=True))
@@ -79,20 +70,17 @@ def parquet_source(name: str, file: Any, most_rows: int) -> Source:
         reader = parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise _damaged(name, error) from error
-    stored = [column for column in reader.schema_arrow.names if not column.startswith("__index_level_")]
-    names, unnamed = _names(name, stored)
+    labels = reader.schema_arrow.names
+    kept = [at for at, label in enumerate(labels) if not label.startswith("__index_level_")]
+    names, unnamed = _names(name, [labels[at] for at in kept])
     step = min(_block_rows(len(names)), most_rows)
-    pieces = _parquet_pieces(name, reader, len(names), step)
+    pieces = _parquet_pieces(name, reader, kept, step)
     return Source(name, names, pieces, unnamed, pieces_expected=min(reader.metadata.num_rows / step, 1000))
 
 
-def _parquet_pieces(name: str, reader: Any, width: int, step: int) -> Iterator[Callable[[], Block]]:
-    kept = [at for at, column in enumerate(reader.schema_arrow.names) if not column.startswith("__index_level_")]
-
+def _parquet_pieces(name: str, reader: Any, kept: list[int], step: int) -> Iterator[Callable[[], Block]]:
     def block(columns: list[Any], first: int) -> Block:
-        return Block(
-            _Converted(lambda at: _plainly_typed(columns[kept[at]]), width), np.arange(len(columns[0])) + first
-        )
+        return Block(_Converted(_plainly_typed, [columns[at] for at in kept]), np.arange(len(columns[0])) + first)
 
     rows = 0
     try:

@@ -10,6 +10,7 @@ from mlcli.core.arrays import Array
 from mlcli.errors import MlcliError
 from mlcli.tables import arrow
 from mlcli.tables.arrow import Cells
+from mlcli.tables.blocks import Block
 from mlcli.tables.parsed import Evidence, Parsed, sole
 
 
@@ -30,18 +31,20 @@ class Amounts:
         larger[: self._rows] = self.values
         self._buffer = larger
 
-    def add(self, parsed: Parsed, cells: Cells, lines: Array) -> None:
-        self.evidence.add(parsed, cells, lines)
-        spelling = self.given or sole(self.evidence.proofs) or self.presumed
+    def add(self, parsed: Parsed, block: Block, position: int) -> None:
+        self.evidence.add(parsed, block, position)
+        values = parsed.values
         if len(parsed.unsure):
+            spelling = self.given or sole(self.evidence.proofs) or self.presumed
             self.evidence.used.add(spelling)
+            values = parsed.under(spelling)
         if len(parsed.dashes):
             self.dashes.append(parsed.dashes + self._rows)
         self.coded += parsed.coded
-        end = self._rows + len(lines)
+        end = self._rows + len(values)
         if end > len(self._buffer):
             self.reserve(max(end, 4 * self._rows))
-        self._buffer[self._rows : end] = parsed.under(spelling)
+        self._buffer[self._rows : end] = values
         self._rows = end
 
     @property

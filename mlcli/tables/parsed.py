@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcli.core.arrays import Array
-from mlcli.errors import MlcliError
+from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify
 from mlcli.tables import arrow
 from mlcli.tables.arrow import Cells
+from mlcli.tables.blocks import Block
 from mlcli.tables.date_spelling import DAY_FIRST, MONTH_FIRST
 from mlcli.tables.names import PADDING, level_key
 from mlcli.tables.number_spelling import COMMA, NUMBER_GAPS, POINT, read_number
@@ -86,29 +87,27 @@ class Evidence:
         self.accounting = False
         self.currencies: set[str] = set()
 
-    def add(self, parsed: Parsed, cells: Cells, lines: Array) -> None:
-        def example(row: int) -> Example:
-            return Example(int(lines[row]), str(cells[row].as_py()).strip(PADDING)[:40])
-
-        for spelling, row in parsed.proofs.items():
+    def add(self, parsed: Parsed, block: Block, position: int) -> None:
+        for spelling in parsed.proofs:
             if spelling not in self.proofs:
-                self.proofs[spelling] = example(row)
+                self.proofs[spelling] = _example(block, position, parsed.proofs[spelling])
         if len(parsed.unsure) and self.unsure is None:
-            self.unsure = example(parsed.unsure[0])
-        if len(parsed.unreadable) and self.first_unreadable is None:
-            self.first_unreadable = example(parsed.unreadable[0])
-        self.unreadable += len(parsed.unreadable)
-        self.accounting |= parsed.accounting
-        self.currencies |= parsed.currencies
+            self.unsure = _example(block, position, parsed.unsure[0])
+        if len(parsed.unreadable):
+            self.first_unreadable = self.first_unreadable or _example(block, position, parsed.unreadable[0])
+            self.unreadable += len(parsed.unreadable)
+        if parsed.accounting:
+            self.accounting = True
+            self.currencies |= parsed.currencies
 
     def unreadable_message(self, name: str, kind: str, unit: str) -> str:
         line, text = self.first_unreadable or Example(0, "")
-        cells = (
-            "1 cell that is not a " + kind
-            if self.unreadable == 1
-            else f"{self.unreadable:,} cells that are not {kind}s"
-        )
+        cells = counted(self.unreadable, f"cell that is not a {kind}", f"cells that are not {kind}s")
         return f'"{name}" has {cells} ("{text}" at {unit} {line})'
+
+
+def _example(block: Block, position: int, row: int) -> Example:
+    return Example(int(block.lines[row]), str(block.columns[position][row].as_py()).strip(PADDING)[:40])
 
 
 class Ambiguous(MlcliError):

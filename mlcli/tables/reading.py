@@ -20,7 +20,8 @@ from mlcli.tables.finishing import Finisher
 from mlcli.tables.gathering import Words, joined
 from mlcli.tables.limits import MAX_CELLS
 from mlcli.tables.names import match_names
-from mlcli.tables.numbers import parse_numbers, parse_plain_columns
+from mlcli.tables.numbers import parse_number_columns
+from mlcli.tables.parsed import Gaps
 from mlcli.tables.sources import opened
 from mlcli.tables.table import Table, resolve
 
@@ -60,7 +61,7 @@ def read_table(
         if not others:
             choice.drafts = [draft for draft in choice.drafts if draft.name in choice.fixed]
         kept = list(table.names) if keep == "all" else [] if keep == "ids" else [choice.name(name) for name in keep]
-        lines, cells = _gather(table, choice.drafts, kept, starting=lambda draft: keep == "ids" and draft.is_target)
+        lines, cells = _gather(table, choice.drafts, spellings.gaps, kept, target_text=keep == "ids")
         if not len(lines):
             raise MlcliError(f"{table.name} has a header and no rows. A table needs at least one row.")
         for draft in choice.drafts:
@@ -135,40 +136,38 @@ def _aim(draft: Draft, task: Task | None) -> None:
 
 
 def _gather(
-    table: Source, drafts: Sequence[Draft], kept: Sequence[str], starting: Callable[[Draft], bool]
+    table: Source, drafts: Sequence[Draft], gaps: Gaps, kept: Sequence[str], target_text: bool
 ) -> tuple[Array, dict[str, Any]]:
     """One pass over the table, which fills the drafts. Gives the lines, and the cells of the `kept` columns."""
     first = next(table.pieces)()
     for draft in drafts:
-        draft.start(first.columns[draft.position], starting(draft))
+        draft.start(first.columns[draft.position], needs_text=target_text and draft.is_target)
         if draft.amounts and table.pieces_expected > 1:
             draft.amounts.reserve(min(int(1.2 * table.pieces_expected * len(first.lines)), MAX_CELLS // len(drafts)))
+    amounts = {draft.position: draft.amounts for draft in drafts if draft.amounts}
+    words = {draft.position: draft.words for draft in drafts if draft.words}
     positions = {name: position for position, name in enumerate(table.names)}
     texts: dict[str, list[Cells]] = {name: [] for name in kept}
 
     def convert(block: Block) -> Any:
-        converted = []
-        numbers = [block.columns[draft.position] for draft in drafts if draft.amounts]
-        plain = parse_plain_columns(numbers, drafts[0].spellings.gaps) if numbers else iter(())
-        for draft in drafts:
-            cells = block.columns[draft.position]
-            parsed = draft.amounts and (next(plain) or parse_numbers(cells, draft.spellings.gaps))
-            converted.append((cells, parsed, draft.words and Words.packed(cells)))
-        return block.lines, converted, [arrow.as_text(block.columns[positions[name]]) for name in texts]
+        return (
+            block,
+            parse_number_columns(block, list(amounts), gaps),
+            [Words.packed(block.columns[position]) for position in words],
+            [arrow.as_text(block.columns[positions[name]]) for name in texts],
+        )
 
     lines, rows = [], 0
-    for block_lines, converted, copies in each_block(
-        table._replace(pieces=chain([lambda: first], table.pieces)), convert
-    ):
-        lines.append(block_lines)
-        rows += len(block_lines)
+    whole = table._replace(pieces=chain([lambda: first], table.pieces))
+    for block, numbers, packed, copies in each_block(whole, convert):
+        lines.append(block.lines)
+        rows += len(block.lines)
         if rows * len(table.names) > MAX_CELLS:
             raise MlcliError(f"{table.name} has over {MAX_CELLS:,} cells, which is the limit. Use fewer rows.")
-        for draft, (cells, parsed, packed) in zip(drafts, converted):
-            if draft.amounts:
-                draft.amounts.add(parsed, cells, block_lines)
-            if draft.words:
-                draft.words.add(packed)
+        for position, parsed in zip(amounts, numbers):
+            amounts[position].add(parsed, block, position)
+        for position, cells in zip(words, packed):
+            words[position].add(cells)
         for blocks, cells in zip(texts.values(), copies):
             blocks.append(cells)
     return np.concatenate(lines), {name: joined(name, texts.pop(name)) for name in list(texts)}

@@ -1,13 +1,12 @@
-"""Reading one column of a stream by its stored spec, and keeping count of what training never saw."""
+"""Reading one column of a stream by its stored spec."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from mlcli.core.arrays import Array
-from mlcli.errors import MlcliError, counted, quoted
+from mlcli.errors import quoted
 from mlcli.settings.groups import FileOptions
 from mlcli.tables import arrow
 from mlcli.tables.arrow import Cells
@@ -17,21 +16,17 @@ from mlcli.tables.dates import parse_dates
 from mlcli.tables.levels import labelled_texts
 from mlcli.tables.names import GAP, PADDING, UNSEEN, level_key
 from mlcli.tables.number_spelling import NUMBER_GAPS, TARGET_GAPS, read_number
-from mlcli.tables.numbers import parse_numbers, parse_plain_columns
-from mlcli.tables.parsed import DASH_IS_ZERO, Evidence, Parsed, ambiguity, gaps_for, notify_each, settle, unproven_mark
+from mlcli.tables.parsed import DASH_IS_ZERO, Evidence, Parsed, ambiguity, gaps_for, settle, unproven_mark
 from mlcli.tables.table import Column, ColumnSpec
 
-_TELLING_ROWS = 100  # fewer may be blank or new by chance
-_WELL_FILLED = 0.5
 _SHOWN_LEVELS = 3
 
 
 class Replayer(ABC):
-    def __init__(self, spec: ColumnSpec, options: FileOptions, table: Source) -> None:
-        self.spec, self.options, self.table = spec, options, table
-        self.tokens = (*spec.na, *options.na)
+    def __init__(self, spec: ColumnSpec, options: FileOptions, table: Source, position: int) -> None:
+        self.spec, self.options, self.table, self.position = spec, options, table, position
+        self.tokens = spec.na + options.na
         self.gaps = gaps_for(self.tokens, spec.default_na and not options.no_default_na)
-        self.rows = self.blank = self.first_blank = 0
 
     @abstractmethod
     def convert(self, cells: Cells) -> Any:
@@ -39,47 +34,24 @@ class Replayer(ABC):
 
     @abstractmethod
     def column(self, part: Any, lines: Array, file_spelling: str) -> Column:
-        """The column for what `convert` gave."""
-
-    def counted(self, column: Column, lines: Array) -> Column:
-        gaps = column.gaps()
-        blank = int(np.count_nonzero(gaps))
-        if blank and not self.blank:
-            self.first_blank = int(lines[gaps.argmax()])
-        self.rows += len(lines)
-        self.blank += blank
-        return column
-
-    def fault(self) -> str:
-        """How the column is broken, if it is."""
-        return "is blank in every row" if self.blank == self.rows else ""
-
-    def new_gaps(self) -> int:
-        return self.blank if self.spec.filled == 1 else 0
+        """The column for what `convert` gave. Blocks come in order."""
 
 
 class AmountReplayer(Replayer):
-    def __init__(self, spec: ColumnSpec, options: FileOptions, table: Source) -> None:
-        super().__init__(spec, options, table)
+    def __init__(self, spec: ColumnSpec, options: FileOptions, table: Source, position: int) -> None:
+        super().__init__(spec, options, table, position)
         self.evidence = Evidence()
 
-    def convert(self, cells: Cells) -> tuple[Parsed, Cells]:
-        if self.spec.type == "number":
-            return parse_numbers(cells, self.gaps), cells
-        return parse_dates(cells, self.gaps, self.options.date_format or self.spec.spelling), cells
+    def convert(self, cells: Cells) -> Parsed:
+        """For dates. Numbers go through `parse_number_columns`, many columns at once."""
+        return parse_dates(cells, self.gaps, self.options.date_format or self.spec.spelling)
 
-    def observe(self, part: tuple[Parsed, Cells], lines: Array) -> Iterable[str]:
-        """Take in a block's evidence, and give the spellings proven so far."""
-        self.evidence.add(*part, lines)
-        return self.evidence.proofs
-
-    def column(self, part: tuple[Parsed, Cells], lines: Array, file_spelling: str) -> Column:
-        parsed = part[0]
-        values = parsed.under(self._spelling(file_spelling)) if self.evidence.unsure else parsed.values
-        if len(parsed.dashes) and (self.evidence.accounting or self.spec.spelling.endswith(DASH_IS_ZERO)):
+    def column(self, part: Parsed, lines: Array, file_spelling: str) -> Column:
+        values = part.under(self._spelling(file_spelling)) if self.evidence.unsure else part.values
+        if len(part.dashes) and (self.evidence.accounting or self.spec.spelling.endswith(DASH_IS_ZERO)):
             values = values.copy()
-            values[parsed.dashes] = 0
-        return self.counted(Column(self.spec, values), lines)
+            values[part.dashes] = 0
+        return Column(self.spec, values)
 
     def _spelling(self, file_spelling: str) -> str:
         evidence, where = self.evidence, f'{self.table.name}, column "{self.spec.name}"'
@@ -94,15 +66,6 @@ class AmountReplayer(Replayer):
             raise ambiguity(evidence, where, self.table.unit)
         return spelling
 
-    def fault(self) -> str:
-        if self.evidence.first_unreadable and self.evidence.unreadable > self.rows - self.blank:
-            line, text = self.evidence.first_unreadable
-            return f'mostly holds cells that are not {self.spec.type}s, such as "{text}" at {self.table.unit} {line}'
-        return super().fault()
-
-    def new_gaps(self) -> int:
-        return 0 if self.evidence.unreadable else super().new_gaps()
-
 
 class TextReplayer(Replayer):
     def convert(self, cells: Cells) -> Column:
@@ -110,12 +73,12 @@ class TextReplayer(Replayer):
         return Column(self.spec, codes, labels)
 
     def column(self, part: Column, lines: Array, file_spelling: str) -> Column:
-        return self.counted(part, lines)
+        return part
 
 
 class LevelReplayer(Replayer):
-    def __init__(self, spec: ColumnSpec, options: FileOptions, table: Source) -> None:
-        super().__init__(spec, options, table)
+    def __init__(self, spec: ColumnSpec, options: FileOptions, table: Source, position: int) -> None:
+        super().__init__(spec, options, table, position)
         self.unseen = self.first_unseen = 0
         self.examples: dict[str, str] = {}  # a few unseen levels, by their keys
         self.gap_keys = self.gaps.given | (NUMBER_GAPS - {"none"} if self.gaps.default else set())
@@ -140,23 +103,18 @@ class LevelReplayer(Replayer):
             self.unseen += int(np.count_nonzero(unseen))
             for at in new[: 10 * _SHOWN_LEVELS] if len(self.examples) <= _SHOWN_LEVELS else ():
                 self.examples.setdefault(level_key(texts[at]), texts[at][:40])
-        return self.counted(Column(self.spec, values, self.spec.levels), lines)
+        return Column(self.spec, values, self.spec.levels)
 
     def shown(self) -> str:
         more = " and more" if len(self.examples) > _SHOWN_LEVELS else ""
         return quoted(list(self.examples.values())[:_SHOWN_LEVELS]) + more
 
-    def fault(self) -> str:
-        if len(self.examples) > 1 and self.unseen + self.blank == self.rows:
-            return f"holds only levels that training never saw ({self.shown()}; it saw {quoted(self.spec.levels, 3)})"
-        return super().fault()
-
 
 class ClassReplayer(LevelReplayer):
     """A label that training never saw becomes a further class."""
 
-    def __init__(self, spec: ColumnSpec, options: FileOptions, table: Source) -> None:
-        super().__init__(spec, options, table)
+    def __init__(self, spec: ColumnSpec, options: FileOptions, table: Source, position: int) -> None:
+        super().__init__(spec, options, table, position)
         numbered = all(map(read_number, spec.levels))
         self.gap_keys = self.gaps.keys if numbered else self.gaps.given | (TARGET_GAPS if self.gaps.default else set())
         self.labels = list(spec.levels)
@@ -171,50 +129,7 @@ class ClassReplayer(LevelReplayer):
         return Column(self.spec, arrow.spread(recodes, codes, GAP), tuple(self.labels))
 
 
-def replayer_for(spec: ColumnSpec, options: FileOptions, table: Source, is_target: bool = False) -> Replayer:
+def replayer_for(spec: ColumnSpec, is_target: bool) -> type[Replayer]:
     if spec.type == "category":
-        return (ClassReplayer if is_target else LevelReplayer)(spec, options, table)
-    return (TextReplayer if spec.type in ("text", "id") else AmountReplayer)(spec, options, table)
-
-
-def convert_all(replayers: Sequence[Replayer], columns: Sequence[Cells]) -> list[Any]:
-    """`convert` of each replayer and its column. In a wide table, calls for each column would outweigh the parsing."""
-    numbers = [at for at, replayer in enumerate(replayers) if replayer.spec.type == "number"]
-    gaps = replayers[numbers[0]].gaps if numbers else None
-    alike = [at for at in numbers if replayers[at].gaps == gaps]
-    plain = dict(zip(alike, parse_plain_columns([columns[at] for at in alike], gaps))) if gaps else {}
-    return [
-        (parsed, cells) if (parsed := plain.get(at)) else replayer.convert(cells)
-        for at, (replayer, cells) in enumerate(zip(replayers, columns))
-    ]
-
-
-def report(table: Source, replayers: Sequence[Replayer], features: Sequence[Replayer], lenient: bool) -> None:
-    """Once the input has ended: refuse broken features, and notice what was new."""
-    judged = [feature for feature in features if feature.rows >= _TELLING_ROWS and feature.spec.filled >= _WELL_FILLED]
-    faults = [f'"{feature.spec.name}" {fault}' for feature in judged if (fault := feature.fault())]
-    if faults and not lenient:
-        more = f" (and {counted(len(faults) - 3, 'more column')})" if len(faults) > 3 else ""
-        raise MlcliError(
-            f"In {table.name}, {'; '.join(faults[:3])}{more}. It was well filled in training, so something upstream "
-            "may have broken. Mend the input, or give --lenient to predict anyway."
-        )
-    unreadable = [
-        f"{r.evidence.unreadable_message(r.spec.name, r.spec.type, table.unit)}, read as gaps."
-        for r in replayers
-        if isinstance(r, AmountReplayer) and r.evidence.unreadable
-    ]
-    unseen = [
-        f'"{r.spec.name}" has {counted(r.unseen, "row")} with a level that training never saw ({r.shown()}), '
-        f"the first at {table.unit} {r.first_unseen}."
-        for r in features
-        if isinstance(r, LevelReplayer) and r.unseen
-    ]
-    gaps = [
-        f'"{r.spec.name}" has {counted(r.blank, "gap")}, the first at {table.unit} {r.first_blank}. '
-        "It had none in training."
-        for r in features
-        if r.new_gaps()
-    ]
-    for code, messages in (("unreadable", unreadable), ("unseen_levels", unseen), ("new_gaps", gaps)):
-        notify_each(code, messages, routine=False)
+        return ClassReplayer if is_target else LevelReplayer
+    return TextReplayer if spec.type in ("text", "id") else AmountReplayer

@@ -13,8 +13,10 @@ from mlcli.tables.blocks import Block, Purpose, Source, each_block
 from mlcli.tables.date_spelling import check_format
 from mlcli.tables.levels import find_levels
 from mlcli.tables.names import GAP, match_names
-from mlcli.tables.parsed import sole
-from mlcli.tables.replayers import AmountReplayer, Replayer, TextReplayer, convert_all, replayer_for, report
+from mlcli.tables.novelty import Novelty
+from mlcli.tables.numbers import parse_number_columns
+from mlcli.tables.parsed import Gaps, sole
+from mlcli.tables.replayers import AmountReplayer, Replayer, replayer_for
 from mlcli.tables.sources import opened
 from mlcli.tables.table import Column, ColumnSpec, Table, resolve
 
@@ -30,10 +32,12 @@ def stream_table(
     keep_if_present: Sequence[str] = (),
     infer: Sequence[str] = (),
     lenient: bool = False,
+    trained_rows: int = 0,
 ) -> Iterator[Table]:
     """At least one block of rows, with a column for each spec, by the spec's name.
 
     When the input ends, what was new in it is noticed, and a feature that arrived broken raises unless `lenient`.
+    `trained_rows` tells how many unseen levels to expect; without it, every one is noticed.
     """
     if options.date_format:
         check_format(options.date_format)
@@ -43,31 +47,29 @@ def stream_table(
         found = match_names([*(spec.name for spec in (*required, *optional)), *keep_if_present], table.names)
         _check_present(table, [spec.name for spec in required if spec.name not in found], found)
         positions = {name: position for position, name in enumerate(table.names)}
-        features = {spec.name: replayer_for(spec, options, table) for spec in specs}
-        replayers: dict[str, Replayer] = {
-            **{spec.name: replayer_for(spec, options, table) for spec in optional if spec.name in found},
-            **({target.name: replayer_for(target, options, table, is_target=True)} if target else {}),
-            **features,
-        }
+        wanted = {spec.name: spec for spec in (*optional, *required) if spec.name in found}
         for name in infer:
-            if name not in replayers:
-                found[name] = resolve(name, positions, table.name)
-                replayers[name] = TextReplayer(ColumnSpec(name, "id"), options, table)
+            if name not in wanted:
+                found[name], wanted[name] = resolve(name, positions, table.name), ColumnSpec(name, "id")
+        replayers = {
+            name: replayer_for(spec, spec is target)(spec, options, table, positions[found[name]])
+            for name, spec in wanted.items()
+        }
+        replay = _Replay(list(replayers.values()))
+        novelty = Novelty(table, [replayers[spec.name] for spec in specs], trained_rows)
         names = table.names if keep == "all" else [resolve(name, positions, table.name) for name in keep]
         kept = {name: found[name] for name in keep_if_present if name in found and found[name] not in names}
         kept |= {name: name for name in names}
 
         def convert(block: Block) -> Any:
-            parts = convert_all([*replayers.values()], [block.columns[positions[found[name]]] for name in replayers])
-            return (
-                block.lines,
-                parts,
-                {name: arrow.as_text(block.columns[positions[own]]) for name, own in kept.items()},
-            )
+            cells = {name: arrow.as_text(block.columns[positions[own]]) for name, own in kept.items()}
+            return block, replay.convert(block), cells
 
-        for lines, parts, cells in each_block(table, convert, streams=True):
-            yield Table(table.name, _typed(list(replayers.values()), parts, lines), lines, cells)
-    report(table, list(replayers.values()), list(features.values()), lenient)
+        for block, parts, cells in each_block(table, convert, streams=True):
+            columns = replay.columns(block, parts)
+            novelty.add(columns, block.lines)
+            yield Table(table.name, columns, block.lines, cells)
+    novelty.report(replay.amounts, lenient)
 
 
 def _check_present(table: Source, missing: list[str], found: dict[str, str]) -> None:
@@ -79,14 +81,36 @@ def _check_present(table: Source, missing: list[str], found: dict[str, str]) -> 
         raise MlcliError(f"{table.name} has no {lacking}, which the model needs.{hint}")
 
 
-def _typed(replayers: Sequence[Replayer], parts: Sequence[Any], lines: Any) -> dict[str, Column]:
-    """Blocks pass through here in order, because each may settle a spelling for those that follow."""
-    proofs: dict[str, set[str]] = {"number": set(), "date": set()}
-    for replayer, part in zip(replayers, parts):
-        if isinstance(replayer, AmountReplayer):
-            proofs[replayer.spec.type].update(replayer.observe(part, lines))
-    file_spelling = {kind: sole(found) for kind, found in proofs.items()}
-    return {r.spec.name: r.column(part, lines, file_spelling.get(r.spec.type, "")) for r, part in zip(replayers, parts)}
+class _Replay:
+    """The replayers of all columns."""
+
+    def __init__(self, replayers: Sequence[Replayer]) -> None:
+        self.replayers = replayers
+        self.amounts = [replayer for replayer in replayers if isinstance(replayer, AmountReplayer)]
+        self.others = [replayer for replayer in replayers if replayer.spec.type != "number"]
+        self.numbers: dict[Gaps, dict[str, int]] = {}  # the positions of those that can be parsed together
+        for replayer in self.amounts:
+            if replayer.spec.type == "number":
+                self.numbers.setdefault(replayer.gaps, {})[replayer.spec.name] = replayer.position
+        self.proofs: dict[str, set[str]] = {"number": set(), "date": set()}
+
+    def convert(self, block: Block) -> dict[str, Any]:
+        parts = {other.spec.name: other.convert(block.columns[other.position]) for other in self.others}
+        for gaps, positions in self.numbers.items():
+            parts.update(zip(positions, parse_number_columns(block, list(positions.values()), gaps)))
+        return parts
+
+    def columns(self, block: Block, parts: dict[str, Any]) -> dict[str, Column]:
+        """Blocks pass through here in order, because each may settle a spelling for those that follow."""
+        for replayer in self.amounts:
+            parsed = parts[replayer.spec.name]
+            replayer.evidence.add(parsed, block, replayer.position)
+            self.proofs[replayer.spec.type].update(parsed.proofs)
+        spelling = {kind: sole(found) for kind, found in self.proofs.items()}
+        return {
+            r.spec.name: r.column(parts[r.spec.name], block.lines, spelling.get(r.spec.type, ""))
+            for r in self.replayers
+        }
 
 
 def replay_table(
@@ -98,13 +122,25 @@ def replay_table(
     target: ColumnSpec | None = None,
     infer: Sequence[str] = (),
     lenient: bool = False,
+    trained_rows: int = 0,
 ) -> Table:
     """The whole input as one table. Target labels that training never saw follow its own in the column's `labels`.
 
     `infer` names further columns, which are read as categories from this input alone. One that is also among the
     specs is read by its spec.
     """
-    blocks = list(stream_table(source, options, specs, optional=optional, target=target, infer=infer, lenient=lenient))
+    blocks = list(
+        stream_table(
+            source,
+            options,
+            specs,
+            optional=optional,
+            target=target,
+            infer=infer,
+            lenient=lenient,
+            trained_rows=trained_rows,
+        )
+    )
     lines = np.concatenate([block.lines for block in blocks])
     if not len(lines):
         raise MlcliError(f"{blocks[0].name} has a header and no rows. A table needs at least one row.")
