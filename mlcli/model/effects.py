@@ -1,6 +1,7 @@
 """The effect of each input column on each row's prediction, for a whole model."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -13,10 +14,11 @@ from mlcli.core.context import Context
 from mlcli.errors import MlcliError
 from mlcli.model.background import Background
 from mlcli.model.model import Member, Model
-from mlcli.model.sampled_effects import Sampler, path_count, representative_order
+from mlcli.model.sampled_effects import Sampler, path_count, representative_rows
 from mlcli.tables.table import Table
 
 CELLS_AT_ONCE = 1 << 21
+REFERENCES = 48  # background rows that networks are measured against, shared among the members by weight
 
 
 class Effects:
@@ -33,9 +35,17 @@ class Effects:
         self.model, self.names = model, tuple(spec.name for spec in model.features)
         background = stored.table(model.features)
         matrices = [pipeline.transform(background) for pipeline in model.pipelines]
-        found = [(member, exact(member.fitted, matrices[member.pipeline], self.names)) for member in model.members]
-        self.exact: list[tuple[Member, Exact]] = [(member, how) for member, how in found if how]
-        self.sampled = self._samplers([member for member, how in found if not how], background, Context(seed))
+        # Each member that needs a few background rows gets others, so that the members' errors average out.
+        rows = representative_rows(background, model.predict)
+        self.exact: list[tuple[Member, Exact]] = []
+        self.sampled: list[tuple[Member, Sampler]] = []
+        for member in model.members:
+            references = islice(rows, max(round(REFERENCES * member.weight), 2))
+            if how := exact(member.fitted, matrices[member.pipeline], self.names, references):
+                self.exact.append((member, how))
+            else:
+                random = Context(seed).random(len(self.sampled))
+                self.sampled.append((member, self._sampler(member, background, rows, random)))
         on_log_odds = model.name == "auto" or any(how.on_log_odds for _, how in self.exact)
         self.scale = "target" if not model.labels else "log-odds" if on_log_odds else "probability"
         bases = [member.weight * how.base for member, how in self.exact]
@@ -76,21 +86,14 @@ class Effects:
         scores = self.model.sharpness * np.log(np.maximum(blend, chain.TINY))
         return chain.log_odds(scores[0]) if self.scale == "log-odds" else links.softmax(scores)[0]
 
-    def _samplers(self, members: list[Member], background: Table, context: Context) -> list[tuple[Member, Sampler]]:
-        """Each member follows its own paths from its own background rows, so that their errors average out."""
-        if not members:
-            return []
-        counts = [path_count(len(self.names), member.weight) for member in members]
-        order = representative_order(background, self.model.predict(background), sum(counts))
-        starts = np.split(order, np.cumsum(counts)[:-1])
-        samplers = []
-        for index, (member, rows) in enumerate(zip(members, starts)):
-            used = set(self.model.pipelines[member.pipeline].sources)
-            players = [name for name in self.names if name in used]
-            sampler = Sampler(self._predictor(member), background.take(rows), players, context.random(index))
-            samplers.append((member, sampler))
-        return samplers
-
-    def _predictor(self, member: Member) -> Callable[[Table], Array]:
+    def _sampler(
+        self, member: Member, background: Table, rows: Iterator[int], random: "np.random.Generator"
+    ) -> Sampler:
         pipeline = self.model.pipelines[member.pipeline]
-        return lambda table: member.fitted.predict(pipeline.transform(table)).reshape(len(table), -1)
+        starts = background.take(np.fromiter(rows, np.intp, path_count(len(self.names), member.weight)))
+        used = set(pipeline.sources)
+
+        def predict(table: Table) -> Array:
+            return member.fitted.predict(pipeline.transform(table)).reshape(len(table), -1)
+
+        return Sampler(predict, starts, [name for name in self.names if name in used], random)

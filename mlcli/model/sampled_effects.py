@@ -4,8 +4,8 @@ A path starts at a background row and changes its columns to the explained row's
 crediting each with the change in prediction. All rows follow the same paths, so effects are the same in any batch.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from itertools import cycle
 
 import numpy as np
 
@@ -25,8 +25,8 @@ def path_count(columns: int, weight: float) -> int:
     return max(round(weight * min(PREDICTIONS / min(max(columns, 1), MOST_STEPS), MOST_PATHS)), 1)
 
 
-def representative_order(background: Table, predictions: Array, count: int) -> Array:
-    """Rows in an order whose every beginning is like them all, so that few paths serve (herding).
+def representative_rows(background: Table, predict: Callable[[Table], Array]) -> Iterator[int]:
+    """Rows without end, in an order whose every beginning is like them all, so that a few serve (herding).
 
     Spreads are matched as well as means, or the rows nearest the centre would all come first.
     """
@@ -38,18 +38,19 @@ def representative_order(background: Table, predictions: Array, count: int) -> A
         elif not column.gaps().all():
             standard = _standardised(column.values)
             parts += [standard, np.abs(standard) * 1.5, column.gaps()]
-    outputs = predictions.reshape(len(background), -1).T
+    outputs = predict(background).reshape(len(background), -1).T
     emphasis = np.sqrt(max(len(parts), 1) / len(outputs))  # the prediction counts as much as all the columns
     points = np.column_stack([*parts, *(emphasis * _standardised(output) for output in outputs)])
     points -= points.mean(axis=0)
     order, total = list[int](), np.zeros(points.shape[1])
     squares = (points**2).sum(axis=1)
-    for _ in range(min(count, len(points))):
+    for _ in range(len(points)):
         distances = squares + 2 * points @ total
         distances[order] = np.inf
         order.append(int(distances.argmin()))
         total += points[order[-1]]
-    return np.resize(order, count)
+        yield order[-1]
+    yield from cycle(order)
 
 
 def _standardised(values: Array) -> Array:
@@ -60,7 +61,7 @@ def _standardised(values: Array) -> Array:
 
 class Sampler:
     def __init__(
-        self, predict: Callable[[Table], Array], starts: Table, players: list[str], random: np.random.Generator
+        self, predict: Callable[[Table], Array], starts: Table, players: list[str], random: "np.random.Generator"
     ) -> None:
         """`predict` gives rows x outputs, and reads only the `players`. There is a path from each row of `starts`."""
         self.predict, self.starts, self.players = predict, starts, players
@@ -74,7 +75,8 @@ class Sampler:
 
     def __call__(self, table: Table) -> Attribution:
         value = self.predict(table)
-        places = [place for place, name in enumerate(table.columns) if name in set(self.players)]
+        place_of = {name: place for place, name in enumerate(table.columns)}
+        places = [place_of[name] for name in self.players]
 
         def effects(direction: Array) -> Array:
             found = np.zeros((len(table.columns), len(table)))
@@ -96,14 +98,11 @@ class Sampler:
         if self.steps > 1:
             between = self.predict(self._mixed(table)).reshape(rows, paths, self.steps - 1, -1)
             along[:, :, 1:-1] = np.einsum("rpso,ro->rps", between, direction)
-        changes, effects = np.diff(along), np.zeros((len(self.players), rows))
-        for path, turn in enumerate(self.turn.T):
-            differs = np.array([_differs(table[name], self.starts[name].values[path]) for name in self.players])
-            differs = differs.reshape(len(self.players), rows)
-            sharing = np.zeros((self.steps, rows))
-            np.add.at(sharing, turn, differs)
-            effects += differs * (changes[:, path].T / np.maximum(sharing, 1))[turn]
-        return effects / paths
+        differs = np.array([_differs(table[name], self.starts[name]) for name in self.players], float)
+        differs = differs.reshape(len(self.players), paths, rows)
+        steps, sharing = (self.turn, np.arange(paths)), np.zeros((self.steps, paths, rows))
+        np.add.at(sharing, steps, differs)  # the columns that change in one step share its effect
+        return (differs * (np.diff(along).T / np.maximum(sharing, 1))[steps]).mean(axis=1)
 
     def _mixed(self, table: Table) -> Table:
         """For each row and path, the rows on the way between their ends."""
@@ -112,12 +111,13 @@ class Sampler:
             changed = turn[:, None] <= np.arange(self.steps - 1)
             column = _compact(table[name])
             values = np.where(changed, column.values[:, None, None], self.starts[name].values[:, None])
-            columns[name] = replace(column, values=values.ravel())
+            columns[name] = Column(column.spec, values.ravel(), column.labels)
         return Table(table.name, columns, np.repeat(table.lines, len(self.starts) * (self.steps - 1)))
 
 
-def _differs(column: Column, start: float) -> Array:
-    return ~column.gaps() if np.isnan(start) else column.values != start
+def _differs(column: Column, starts: Column) -> Array:
+    """Paths x rows."""
+    return (starts.values[:, None] != column.values) & ~(starts.gaps()[:, None] & column.gaps())
 
 
 def _compact(column: Column) -> Column:

@@ -9,6 +9,9 @@ import pandas as pd
 import pytest
 
 import mlcli
+from mlcli.core.context import Context
+from mlcli.core.matrix import Target
+from mlcli.core.network.learner import Network
 from mlcli.errors import MlcliError
 from mlcli.model.effects import Effects
 from mlcli.model.model import Member
@@ -106,8 +109,23 @@ def test_logistic_effects_stay_exact_through_the_link():
     np.testing.assert_allclose(slopes, slopes[0], rtol=1e-6)
 
 
-def test_sampled_effects_are_near_the_shapley_values():
-    model = fit("size", "svm", ("a", "b", "noise"))
+def network(target, features=("a", "b", "noise", "shop"), **settings):
+    """The member of `auto`, alone."""
+    model = fit(target, "boosting", features)
+    table = replay_table(frame(), FileOptions(), model.features, target=model.target)
+    truth, matrix = Target(table[target].values, len(model.labels)), model.pipelines[0].transform(table)
+    fitted = Network(**settings).fit_steps(matrix, truth, Context(), 5, np.empty(0))
+    return replace(model, name="auto", pipelines=model.pipelines[:1], members=(Member("network", 0, fitted),))
+
+
+@pytest.mark.parametrize(("target", "log_link"), [("size", True), ("three", False)])
+def test_a_network_is_followed_backwards_and_not_sampled(target, log_link):
+    assert not check_adds_up_in_any_batch(network(target, log_link=log_link))[0].sampled
+
+
+@pytest.mark.parametrize("name", ["svm", "network"])
+def test_estimated_effects_are_near_the_shapley_values(name):
+    model = network("size", ("a", "b", "noise")) if name == "network" else fit("size", name, ("a", "b", "noise"))
     table, background = rows_of(model, 12), model.extras["background"].table(model.features)
 
     @cache

@@ -1,4 +1,4 @@
-"""Exact attributions, by input column, for the fits whose structure allows them: linear models and trees."""
+"""Attributions, by input column, for the fits whose structure can be followed: linear models, trees and networks."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,6 +16,7 @@ from mlcli.core.matrix import Matrix
 
 if TYPE_CHECKING:
     from mlcli.core.attribution.any_tree import ForestShap
+    from mlcli.core.network.learner import NetworkFit
     from mlcli.core.trees.fitted import LeafSums
     from mlcli.core.wrappers.balance import BalancedFit
 
@@ -53,21 +54,30 @@ class Sources:
         return self.share(lambda features: by_feature[features].sum(axis=0), by_feature.shape[1])
 
 
-def exact(fitted: Fitted, background: Matrix, names: Sequence[str]) -> Exact | None:
-    """None where only sampling can tell. `names` are the input columns, in the order in which effects come."""
-    found = _attribute(fitted, background, names)
+def exact(fitted: Fitted, background: Matrix, names: Sequence[str], references: Iterable[int]) -> Exact | None:
+    """None where only sampling can tell. `names` are the input columns, in the order in which effects come.
+
+    `references` are the rows of the background that a network is measured against. No other fit draws on them.
+    """
+    found = _attribute(fitted, background, names, references)
     if found is None:
         return None
     attribute, on_log_odds = found
     return Exact(attribute, attribute(background.take(slice(1))).base, on_log_odds)
 
 
-def _attribute(fitted: Fitted, background: Matrix, names: Sequence[str]) -> tuple[Attribute, bool] | None:
+def _attribute(
+    fitted: Fitted, background: Matrix, names: Sequence[str], references: Iterable[int]
+) -> tuple[Attribute, bool] | None:
     if isinstance(fitted, LinearFit):
         return _linear(fitted, background, names), fitted.link == "logit"
     if isinstance(fitted, BoostedTrees):
         return _boosted(fitted, background, names), fitted.classes > 0
     # Imported only now, since they would slow the start of a small job with the commonest learners.
+    from mlcli.core.network.learner import NetworkFit
+
+    if isinstance(fitted, NetworkFit):
+        return _network(fitted, background.take(np.fromiter(references, np.intp)), names), False
     from mlcli.core.trees.fitted import LeafSums
     from mlcli.core.wrappers.bagging import BaggingFit
     from mlcli.core.wrappers.balance import BalancedFit
@@ -76,12 +86,14 @@ def _attribute(fitted: Fitted, background: Matrix, names: Sequence[str]) -> tupl
     if isinstance(fitted, LeafSums):
         return _forest(fitted, background, names), False
     if isinstance(fitted, BaggingFit):
-        members = [found for member in fitted.members if (found := _attribute(member, background, names))]
+        members = [found for member in fitted.members if (found := _attribute(member, background, names, references))]
         if len(members) < len(fitted.members):
             return None
         weights = [1 / len(members)] * len(members)
         return lambda matrix: chain.blend([attribute(matrix) for attribute, _ in members], weights), members[0][1]
-    if isinstance(fitted, LogTargetFit | BalancedFit) and (inner := _attribute(fitted.inner, background, names)):
+    if isinstance(fitted, LogTargetFit | BalancedFit) and (
+        inner := _attribute(fitted.inner, background, names, references)
+    ):
         attribute, on_log_odds = inner
         if isinstance(fitted, LogTargetFit):
             return lambda matrix: chain.through(
@@ -144,6 +156,19 @@ def _forest(fitted: "LeafSums", background: Matrix, names: Sequence[str]) -> Att
         if fitted.classes > 2:
             return Attribution(base, value, found.effects)
         return Attribution(base, value, lambda direction: found.effects(direction[:, 1:] - direction[:, :1]))
+
+    return attribute
+
+
+def _network(fitted: "NetworkFit", references: Matrix, names: Sequence[str]) -> Attribute:
+    from mlcli.core.attribution.network import by_coordinate, origins
+
+    inner = by_coordinate(fitted, references)
+    sources = _tested(origins(fitted.embedding, references.dense.shape[1]), references, names)
+
+    def attribute(matrix: Matrix) -> Attribution:
+        found = inner(matrix)
+        return found._replace(effects=lambda direction: sources.gather(found.effects(direction)))
 
     return attribute
 
