@@ -34,6 +34,8 @@ class Grid(NamedTuple):
     note: str = ""
     strong: Sequence[tuple[int, int]] = ()  # the (row, column) of each cell that should stand out
     beside: bool = False  # may stand next to the table or plot before it, where there is room
+    # The numbers of each column, or of each row, are read against the largest among them, and so take its decimals.
+    alike: Literal["", "columns", "rows"] = ""
 
 
 class Series(NamedTuple):

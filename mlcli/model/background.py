@@ -34,7 +34,7 @@ class Background(Stored):
         return Table("the model's background", {spec.name: column(spec) for spec in specs}, np.arange(1, rows + 1))
 
 
-def background(table: Table, context: Context) -> Stored:
+def background(table: Table, context: Context) -> Background:
     kept = [column for column in table.columns.values() if column.type in ("number", "date", "category")]
     count = min(len(table), MOST_ROWS, max(MOST_CELLS // max(len(kept), 1), FEWEST_ROWS))
     rows = context.random().choice(len(table), count, replace=False)

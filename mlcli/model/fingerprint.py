@@ -7,7 +7,9 @@ from zlib import crc32
 import numpy as np
 
 from mlcli.core.arrays import Array
+from mlcli.core.ranks import run_starts
 from mlcli.core.sampling import row_hashes
+from mlcli.model.model import Model
 from mlcli.stored import Stored, require
 from mlcli.tables.table import Column, Table
 
@@ -44,11 +46,17 @@ class Fingerprint(Stored):
         return (share - self.repeated) / (1 - self.repeated) if beyond_chance else 0.0
 
 
+def seen_share(model: Model, table: Table) -> float:
+    """About what share of these rows the model was trained on."""
+    trace = model.extras.get("fingerprint")
+    return trace.overlap(table) if isinstance(trace, Fingerprint) else 0.0
+
+
 def fingerprint(table: Table) -> Fingerprint:
     """`table` holds the columns that `evaluate` will read: the model's features, and best its target too."""
     columns = tuple(name for name, column in table.columns.items() if column.type != "id")
     hashes = np.sort(_hashes(table, columns))
-    first = np.append(True, hashes[1:] != hashes[:-1])
+    first = run_starts(hashes)
     alone, distinct = first & np.append(first[1:], True), hashes[first]
     kept = distinct[:MOST_HASHES].copy()
     return Fingerprint(columns, kept, len(kept) == len(distinct), int(hashes.sum()), 1 - float(alone.mean()))

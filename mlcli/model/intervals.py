@@ -6,18 +6,16 @@ spread that was fitted without it, and a quantile of those ratios turns a new ro
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
+from mlcli.core.ranks import run_starts
 from mlcli.errors import MlcliError, counted
+from mlcli.model.model import Model
 from mlcli.stored import Stored, require
 from mlcli.tables.table import Table
-
-if TYPE_CHECKING:
-    from mlcli.model.model import Model
 
 MOST_ROWS = 30_000  # coverage is then known to within 0.2%
 MOST_COLUMNS = 32
@@ -59,7 +57,7 @@ class Intervals(Stored):
         return np.mean([_spread(factors, signals) for factors in self.spreads], axis=0)
 
 
-def fit_intervals(table: Table, truth: Array, predictions: Array, context: Context) -> Stored:
+def fit_intervals(table: Table, truth: Array, predictions: Array, context: Context) -> Intervals:
     """From held-out rows. `table` holds only columns that the model reads."""
     random = context.random()
     rows = np.sort(random.choice(len(truth), min(len(truth), MOST_ROWS), replace=False))
@@ -86,7 +84,7 @@ def fit_intervals(table: Table, truth: Array, predictions: Array, context: Conte
     return Intervals(tuple(spreads), np.sort(ratios)[places], len(rows), bool(truth.min() >= 0))
 
 
-def allow_for_averaging(model: "Model", table: Table, truth: Array, tests: list[Array]) -> "Model":
+def allow_for_averaging(model: Model, table: Table, truth: Array, tests: list[Array]) -> Model:
     """Narrow the intervals of a model that averages its folds' fits. `tests` are each fold's held-out rows of `table`.
 
     A held-out error is that of one fit, and the average errs less. No row is new to all the fits, but a row's errors
@@ -113,7 +111,7 @@ def allow_for_averaging(model: "Model", table: Table, truth: Array, tests: list[
     return replace(model, extras={**model.extras, "intervals": replace(intervals, ratios=ratios)})
 
 
-def bounds(model: "Model", table: Table, predictions: Array, level: float) -> tuple[Array, Array]:
+def bounds(model: Model, table: Table, predictions: Array, level: float) -> tuple[Array, Array]:
     """Lower and upper bounds that hold the true value for a share `level` of rows like the training rows."""
     intervals = check_level(model, level)
     rank = math.ceil((intervals.rows + 1) * level - 1e-9)
@@ -123,7 +121,7 @@ def bounds(model: "Model", table: Table, predictions: Array, level: float) -> tu
     return np.maximum(predictions - reach, floor), predictions + reach
 
 
-def check_level(model: "Model", level: float) -> Intervals:
+def check_level(model: Model, level: float) -> Intervals:
     """The model's intervals, if it can promise this level."""
     if model.task != "regression":
         raise MlcliError(f"--interval bounds a predicted number, and this is a {model.task} model. Leave it out.")
@@ -151,7 +149,7 @@ def _bin(name: str | None, values: Array, levels: int | None) -> tuple[Factor, A
     count = min(max(len(ordered) // 100, 3), 12)
     # Knots crowd towards both ends, where the spread changes fastest.
     knots = ordered[(len(ordered) * np.sin((np.arange(count) + 0.5) * np.pi / 2 / count) ** 2).astype(int)]
-    knots = knots[np.append(True, knots[1:] > knots[:-1])]
+    knots = knots[run_starts(knots)]
     bins = np.ones(len(values), np.uint8)
     for middle in knots[1:] / 2 + knots[:-1] / 2:
         bins += values > middle

@@ -162,7 +162,7 @@ def _shortened(note: str, shown: int, total: int) -> str:
 
 def _grid(grid: Grid) -> View:
     most = max(MOST_CELLS // max(len(grid.header), 1), 1)
-    columns, numeric = spell_grid(Grid("", grid.header, grid.rows[:most]))
+    columns, numeric = spell_grid(grid._replace(rows=grid.rows[:most]))
     header, *rows = list(zip(*columns)) or [()]
     return {
         "kind": "grid",

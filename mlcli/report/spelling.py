@@ -66,8 +66,15 @@ def spell(cell: Any, decimals: int | None = None) -> str:
     return number(cell, decimals) if isinstance(cell, Real) else safe(str(cell))  # type: ignore[arg-type]
 
 
-def spell_column(cells: Sequence[Cell]) -> list[str]:
-    decimals = shared_decimals([cell for cell in cells if isinstance(cell, float)])
+def _decimals_of_largest(values: Sequence[float]) -> int | None:
+    """For numbers that are read against the largest, so that the small ones need no digits of their own."""
+    if (decimals := shared_decimals(values)) is not None:
+        return decimals
+    return shared_decimals([max(abs(value) for value in values if math.isfinite(value)) * 0.9999])
+
+
+def spell_column(cells: Sequence[Cell], alike: bool = False) -> list[str]:
+    decimals = (_decimals_of_largest if alike else shared_decimals)([cell for cell in cells if isinstance(cell, float)])
     return [spell(cell, decimals) for cell in cells]
 
 
@@ -75,22 +82,22 @@ def spell_grid(grid: Grid) -> tuple[list[list[str]], list[bool]]:
     """The columns, each under its header, and whether each holds numbers."""
     count = max([len(grid.header), *map(len, grid.rows)])
     header = [*map(spell, grid.header), *[""] * (count - len(grid.header))]
-    columns = [spell_column([row[j] if j < len(row) else "" for row in grid.rows]) for j in range(count)]
+    rows: Sequence[Sequence[Cell]] = [spell_column(r, True) for r in grid.rows] if grid.alike == "rows" else grid.rows
+    cells = [[row[j] if j < len(row) else "" for row in rows] for j in range(count)]
+    columns = [spell_column(column, grid.alike == "columns") for column in cells]
     numeric = [_mostly_numbers(column) for column in columns]
     return [[name, *column] for name, column in zip(header, columns)], numeric
 
 
 def _mostly_numbers(column: list[str]) -> bool:
-    filled = [cell for cell in column if cell and cell is not BLANK]
+    filled = [cell for cell in column if cell and cell != BLANK]
     return 2 * sum(isinstance(cell, Figure) for cell in filled) >= len(filled)
 
 
 def spell_bars(bars: Bars) -> list[tuple[str, Figure, Figure]]:
     """Each bar's label, value and interval, if any."""
     values = [float(value) for value in bars.values]
-    decimals = shared_decimals(values)
-    if decimals is None:  # bars are read against the longest, so the short ones need no digits of their own
-        decimals = shared_decimals([max(abs(value) for value in values if math.isfinite(value)) * 0.9999])
+    decimals = _decimals_of_largest(values)
     intervals = [Figure()] * len(values) if bars.intervals is None else [interval(*x, decimals) for x in bars.intervals]
     return [(spell(label), number(x, decimals), ends) for label, x, ends in zip(bars.labels, values, intervals)]
 

@@ -10,7 +10,7 @@ import numpy as np
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.matrix import Target
-from mlcli.core.metrics import METRICS, Estimate, Scored, differences, estimates, measure
+from mlcli.core.metrics import METRICS, Estimate, Scored, differences, estimates, measures
 from mlcli.errors import MlcliError, counted, quoted
 from mlcli.feedback import notify, progress
 from mlcli.model.file import load_model
@@ -22,9 +22,10 @@ from mlcli.tables.table import Table
 from mlcli.workflows.evaluating.rows import Rows, read_rows, rereadable, training_share
 from mlcli.workflows.evaluating.segments import segments
 from mlcli.workflows.result import Result, workflow
-from mlcli.workflows.scoring import Scores, parse_requirements, score, units, unmet
+from mlcli.workflows.scoring import Scores, parse_requirements, score, unmet
 
 BLOCK_ROWS = 131_072
+BLOCK_CELLS = 1 << 22  # of probabilities
 MOST_NEW_CLASSES = 1000
 
 
@@ -139,9 +140,9 @@ def _check_options(model: Model, other: Model | None, settings: EvaluateSettings
 def _score_predictions(
     result: Evaluation, rows: Rows, other: Model | None, source: Any, settings: EvaluateSettings
 ) -> None:
-    model, table, groups = result.model, rows.table, units(rows.groups)
+    model, table, groups = result.model, rows.table, rows.groups
     assert model.target is not None
-    truth, parts = table[model.target.name], dict[str, Array]()
+    truth, parts = table[model.target.name], list[tuple[str, Array]]()
     if settings.by is not None:
         result.by, parts = segments(settings.by, rows, source, settings)
     _name_new_classes(model, truth.labels, truth.values, table.name)
@@ -157,8 +158,9 @@ def _score_predictions(
     result.scores = score(
         scored, labels=truth.labels, baseline=model.baseline, groups=groups, lines=table.lines, detail=True
     )
-    for label, members in parts.items():
-        metrics = estimates(scored.take(members), model.baseline, None if groups is None else groups[members])
+    for label, members in parts:
+        own_groups = None if groups is None else np.unique(groups[members], return_inverse=True)[1]
+        metrics = estimates(scored.take(members), model.baseline, own_groups)
         result.segments.append(Segment(label, len(members), metrics))
     if other is not None:
         result.against = _name(settings.against, other)
@@ -169,11 +171,12 @@ def _score_predictions(
 
 def _predictions(model: Model, table: Table) -> Array:
     """Block by block, so that the encoded features of a large table are never all in memory."""
-    blocks = []
-    for start in range(0, len(table), BLOCK_ROWS):
+    predictions = np.empty((len(table), len(model.labels)) if model.labels else len(table))
+    step = min(BLOCK_ROWS, BLOCK_CELLS // max(len(model.labels), 1) + 1)
+    for start in range(0, len(table), step):
         progress("Predicting", start / len(table))
-        blocks.append(model.predict(table.take(slice(start, start + BLOCK_ROWS))))
-    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+        predictions[start : start + step] = model.predict(table.take(slice(start, start + step)))
+    return predictions
 
 
 def _name_new_classes(model: Model, labels: tuple[str, ...], truth: Array, data: str) -> None:
@@ -222,9 +225,10 @@ def _rival(other: Model, table: Table, scored: Scored, labels: tuple[str, ...], 
 
 
 def _contrasts(ours: Scored, theirs: Scored, groups: Array | None) -> dict[str, Contrast]:
-    contrasts = {}
-    for name, gap in differences(ours, theirs, groups).items():
+    contrasts, gaps = {}, differences(ours, theirs, groups)
+    for name, other in measures(gaps, theirs).items():
+        gap = gaps[name]
         clear = gap.low > 0 or gap.high < 0
         better = ("this" if (gap.value > 0) == METRICS[name].higher_is_better else "other") if clear else None
-        contrasts[name] = Contrast(measure(name, theirs), gap, better)
+        contrasts[name] = Contrast(other, gap, better)
     return contrasts

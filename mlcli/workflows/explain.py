@@ -12,10 +12,10 @@ from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify
 from mlcli.model.effects import Effects
 from mlcli.model.file import load_model
-from mlcli.model.fingerprint import Fingerprint
+from mlcli.model.fingerprint import seen_share
 from mlcli.model.model import Model
 from mlcli.settings.commands import ExplainSettings
-from mlcli.tables.table import ColumnSpec, Table
+from mlcli.tables.table import Table
 from mlcli.workflows.explaining.curves import Curve, effect_curves
 from mlcli.workflows.explaining.importance import Importance, permutation_importance
 from mlcli.workflows.explaining.parts import Part, parts_of
@@ -78,23 +78,24 @@ def explain(settings: ExplainSettings) -> Explanation:
 def _read(model: Model, settings: ExplainSettings) -> tuple[Table, Target | None, Context]:
     """The features, and where the table has it, the target. Rows whose target the model cannot score are left out."""
     from mlcli.tables.replaying import replay_table
+    from mlcli.workflows.evaluating.rows import groups_of, role_columns
 
-    optional = [spec for spec in (model.target, model.weight and ColumnSpec(model.weight, "number")) if spec]
+    optional = [*([model.target] if model.target else []), *role_columns(model)]
     table = replay_table(settings.data, settings, model.features, optional=optional)
     if len(table) < 2:
         raise MlcliError(f"{table.name} has {counted(len(table), 'row')}. Shuffling columns needs at least 2.")
-    features, context = table.select([spec.name for spec in model.features]), Context(settings.seed)
+    features = table.select([spec.name for spec in model.features])
+    context = Context(settings.seed, groups=groups_of(model, table))
     if model.target is None:
         return features, None, context
-    trace = model.extras.get("fingerprint")
-    if isinstance(trace, Fingerprint) and trace.overlap(table) > 0.1:
+    if seen_share(model, table) > 0.1:
         message = f"The model learned from rows of {table.name}, so columns that it overfitted look important too."
         notify("training_rows", f"{message} Other rows tell what really matters; mlcli split sets some aside.")
     truth = table.columns.get(model.target.name)
     known = np.zeros(len(table), bool) if truth is None else truth.values >= 0 if model.labels else ~truth.gaps()
     weights = table.columns[model.weight].values if model.weight in table.columns else None
     if weights is not None:
-        known &= weights > 0
+        known &= (weights > 0) & np.isfinite(weights)
     if truth is None or known.sum() < 2:
         message = (
             f'{table.name} has no values of "{model.target.name}" to score, so importance is how far predictions move.'
@@ -104,7 +105,7 @@ def _read(model: Model, settings: ExplainSettings) -> tuple[Table, Target | None
     if not known.all():
         notify("rows_left_out", f"Left out {counted(int((~known).sum()), 'row')} with no usable target or weight.")
     rows = np.flatnonzero(known)
-    return features.take(rows), Target(truth.values, len(model.labels), weights).take(rows), context
+    return features.take(rows), Target(truth.values, len(model.labels), weights).take(rows), context.take(rows)
 
 
 def _plain(value: Any) -> Any:
@@ -119,4 +120,4 @@ def _plain(value: Any) -> Any:
     return [_plain(part) for part in value] if isinstance(value, list | tuple) else value
 
 
-_LAYOUT_FIELDS = ("strong", "beside", "page_only", "detail", "tone", "style")
+_LAYOUT_FIELDS = ("strong", "beside", "alike", "page_only", "detail", "tone", "style")

@@ -12,9 +12,8 @@ from mlcli.core.arrays import Array
 from mlcli.core.metrics import Estimate, Scored, check_metric, difference, estimates
 from mlcli.core.metrics.decisions import confusion
 from mlcli.core.metrics.losses import row_losses
+from mlcli.core.ranks import largest
 from mlcli.errors import MlcliError
-
-__all__ = ["Estimate", "Requirement", "Scores", "paired_difference", "parse_requirements", "score", "unmet"]
 
 WORST_ROWS = 10
 MOST_CURVES = 6  # of many classes, the largest get curves
@@ -67,17 +66,12 @@ def score(
 def paired_difference(
     name: str, first: Scored, second: Scored, groups: Array | None = None, widen: float = 1.0
 ) -> Estimate:
-    """The first score minus the second, on the same rows."""
-    return difference(name, first, second, units(groups), widen)
+    return difference(name, first, second, groups, widen)
 
 
-def units(groups: Array | None, rows: Array | None = None) -> Array | None:
-    """Codes from 0 of what was drawn independently. A row whose group is a gap (below 0) stands alone."""
-    if groups is None:
-        return rows
-    if not len(groups) or groups.dtype.kind != "i" or groups.max() > 4 * len(groups):
-        return np.unique(groups, return_inverse=True)[1]
-    return np.where(groups < 0, groups.max() + 1 + (np.arange(len(groups)) if rows is None else rows), groups)
+def units(groups: Array | None, rows: Array | None) -> Array | None:
+    """Codes of what was drawn independently: the groups, or else the rows where some were scored again."""
+    return rows if groups is None else groups
 
 
 def _with_classes(scores: Scores, scored: Scored, rows: Array | None) -> Scores:
@@ -111,9 +105,8 @@ def _with_curves(scores: Scores, scored: Scored) -> Scores:
     found: dict[str, Any] = {"calibration": curves.calibration(scored)}
     if math.isnan(scores.metrics["auc"].value):
         return scores._replace(curves=found)
-    shares = scored.class_shares
-    largest = sorted(k for k in np.argsort(-shares, kind="stable")[:MOST_CURVES].tolist() if shares[k])
-    for label in largest if scored.positive is None else [scored.positive]:
+    common = [k for k in sorted(largest(scored.class_shares, MOST_CURVES).tolist()) if scored.class_shares[k]]
+    for label in common if scored.positive is None else [scored.positive]:
         for name, points in zip(("roc", "precision_recall"), curves.roc_and_precision_recall(scored, label)):
             found.setdefault(name, []).append({"label": scores.labels[label], **points})
     table = () if scored.positive is None else curves.thresholds(scored, scored.positive)

@@ -135,6 +135,19 @@ def test_weights_and_groups_are_used_where_present(run, predicted):
         run("careful", frame)
 
 
+def test_rows_without_a_group_stand_alone(run):
+    blank = simulated(1).assign(home=None)
+    assert run("careful", blank)["metrics"]["mcc"] == pytest.approx(
+        run("careful", blank.drop(columns="home"))["metrics"]["mcc"], abs=0.005
+    )
+
+
+def test_by_keeps_a_level_spelled_like_a_gap_apart(run):
+    frame = simulated(1)
+    frame.loc[:19, "shop"], frame.loc[20:24, "shop"] = "(blank)", None
+    assert [g["rows"] for g in run("good", frame, by="shop")["by"]["groups"] if g["value"] == "(blank)"] == [20, 5]
+
+
 def test_by_names_levels_that_training_never_saw(run, predicted):
     frame = simulated(1)
     frame.loc[:19, "shop"], frame.loc[20:24, "shop"] = "east", None

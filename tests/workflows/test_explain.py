@@ -42,6 +42,14 @@ def test_without_the_target_importance_is_movement(frame, linear):
         mlcli.explain(linear, frame[:1])
 
 
+def test_copies_within_a_group_do_not_narrow_the_interval_of_an_importance(frame):
+    homes = frame.assign(home=[f"h{row}" for row in range(600)])
+    model, copies = mlcli.train(homes[:300], "y", model="linear", group="home").model, pd.concat([homes[300:330]] * 30)
+    found = (mlcli.explain(model, rows).to_dict()["importance"][0] for rows in (copies, copies.drop(columns="home")))
+    grouped, bare = (x["high"] - x["low"] for x in found)
+    assert grouped > 3 * bare
+
+
 def test_of_many_columns_the_leading_ones_are_shuffled():
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 90)), columns=[f"c{j}" for j in range(90)])
     wide["y"] = 5 * wide.c88 + wide.c3

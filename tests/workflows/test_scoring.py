@@ -9,7 +9,7 @@ from mlcli.document import Document
 from mlcli.errors import MlcliError
 from mlcli.report.terminal import as_text
 from mlcli.report.views.scores import estimate_cells, summary_blocks
-from mlcli.workflows.scoring import parse_requirements, score, units, unmet
+from mlcli.workflows.scoring import parse_requirements, score, unmet
 
 
 def simulated(classes, rows=400):
@@ -40,11 +40,6 @@ def test_scoring_the_same_rows_again_adds_no_evidence():
     assert again.worst == once.worst
     for name, found in once.metrics.items():
         assert again.metrics[name][:3] == pytest.approx(found[:3], rel=0.05)
-
-
-def test_rows_without_a_group_stand_alone():
-    codes = units(np.array([0, -1, 0, -1, 1]))
-    assert codes[0] == codes[2] and len(set(codes)) == 4
 
 
 def test_details_name_thresholds_and_the_worst_lines():

@@ -13,7 +13,7 @@ import numpy as np
 from mlcli.core.arrays import Array
 from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify
-from mlcli.model.fingerprint import Fingerprint
+from mlcli.model.fingerprint import seen_share
 from mlcli.model.model import Model
 from mlcli.settings.groups import FileOptions
 from mlcli.tables.replaying import replay_table
@@ -44,16 +44,19 @@ def rereadable(data: Any) -> Iterator[Any]:
         yield copy
 
 
-def read_rows(model: Model, source: Any, options: FileOptions) -> Rows:
-    """With the weight and group columns that the model was trained with, where the table has them."""
-    features = {spec.name for spec in model.features}
+def role_columns(model: Model) -> list[ColumnSpec]:
+    """The weight and group columns that the model was trained with. A table need not have them."""
     roles = [ColumnSpec(model.weight or "", "number", filled=0.0), ColumnSpec(model.group or "", "id", filled=0.0)]
-    optional = [spec for spec in roles if spec.name and spec.name not in features]
+    return [spec for spec in roles if spec.name]
+
+
+def read_rows(model: Model, source: Any, options: FileOptions) -> Rows:
+    roles = role_columns(model)
     # A broken feature is only noticed: here the scores themselves show what it costs.
-    table = replay_table(source, options, model.features, optional=optional, target=model.target, lenient=True)
+    table = replay_table(source, options, model.features, optional=roles, target=model.target, lenient=True)
     kept = _with_a_target(model, table)
     table = table.take(kept)
-    return Rows(table, kept, _weights(model, table), _groups(model, table))
+    return Rows(table, kept, _weights(model, table), groups_of(model, table))
 
 
 def _with_a_target(model: Model, table: Table) -> Array | slice:
@@ -89,20 +92,20 @@ def _weights(model: Model, table: Table) -> Array | None:
     return weights
 
 
-def _groups(model: Model, table: Table) -> Array | None:
+def groups_of(model: Model, table: Table) -> Array | None:
+    """A code from 0 for each row. A row without a group stands alone."""
     if model.group is None:
         return None
     if model.group not in table.columns:
         notify("ungrouped", f'{table.name} lacks the group column "{model.group}": intervals take rows as independent.')
         return None
-    return table[model.group].values
+    column = table[model.group]
+    return np.where(column.gaps(), len(column.labels) + np.arange(len(table)), column.values)
 
 
 def training_share(model: Model, table: Table, whose: str = "the model") -> float:
     """The share of these rows that the model was trained on, with a notice if there are any."""
-    trace = model.extras.get("fingerprint")
-    share = trace.overlap(table) if isinstance(trace, Fingerprint) else 0.0
-    if share > 0:
+    if (share := seen_share(model, table)) > 0:
         which = "The rows" if share == 1 else f"About {min(max(share, 0.01), 0.99):.0%} of the rows"
         notify(
             "training_rows",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mlcli.core.arrays import Array
+from mlcli.core.ranks import largest
 from mlcli.feedback import notify
 from mlcli.settings.groups import FileOptions
 from mlcli.tables.names import match_names
@@ -19,8 +20,8 @@ BANDS = 5
 BLANK = "(blank)"
 
 
-def segments(by: str, rows: Rows, source: Any, options: FileOptions) -> tuple[str, dict[str, Array]]:
-    """The column's own name, and the rows of each of its groups."""
+def segments(by: str, rows: Rows, source: Any, options: FileOptions) -> tuple[str, list[tuple[str, Array]]]:
+    """The column's own name, and the label and rows of each of its groups."""
     known = rows.table.columns.get(match_names([by], rows.table.columns).get(by, ""))
     if known is not None and known.type in ("number", "date"):
         name, (codes, labels) = known.name, _bands(known)
@@ -29,10 +30,9 @@ def segments(by: str, rows: Rows, source: Any, options: FileOptions) -> tuple[st
         name, codes, labels = column.name, column.values, list(column.labels)
     codes, labels = np.where(codes < 0, len(labels), codes), [*labels, BLANK]
     sizes = np.bincount(codes)
-    largest = sorted(k for k in np.argsort(-sizes, kind="stable")[:MOST_SEGMENTS].tolist() if sizes[k])
     if (count := np.count_nonzero(sizes)) > MOST_SEGMENTS:
         notify("many_groups", f'"{name}" has {count:,} groups. --by scores the {MOST_SEGMENTS} largest.', routine=False)
-    return name, {labels[k]: np.flatnonzero(codes == k) for k in largest}
+    return name, [(labels[k], np.flatnonzero(codes == k)) for k in sorted(largest(sizes, MOST_SEGMENTS)) if sizes[k]]
 
 
 def _bands(column: Column) -> tuple[Array, list[str]]:

@@ -14,7 +14,7 @@ from mlcli.core.metrics import Estimate, Scored, estimates
 from mlcli.core.pca import PcaFit
 from mlcli.model.model import Model
 from mlcli.workflows.evaluating.rows import Rows
-from mlcli.workflows.scoring import Scores, units
+from mlcli.workflows.scoring import Scores
 
 
 def score_structure(model: Model, rows: Rows, context: Context) -> tuple[Scores, dict[str, Any]]:
@@ -25,7 +25,7 @@ def score_structure(model: Model, rows: Rows, context: Context) -> tuple[Scores,
     if isinstance(member.fitted, PcaFit):
         return _components(member.fitted, matrix, origin.row_weights())
     assert isinstance(member.fitted, KMeansFit)
-    return _clusters(member.fitted, matrix, origin, units(rows.groups), context)
+    return _clusters(member.fitted, matrix, origin, rows.groups, context)
 
 
 def _clusters(
