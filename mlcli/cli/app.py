@@ -1,6 +1,7 @@
 """The commands, and the reading of a command line. Only the command that is invoked has its options built."""
 
 import os
+from functools import partial
 from typing import Any, NamedTuple
 
 import typer
@@ -48,27 +49,30 @@ class Call(NamedTuple):
     values: dict[str, Any]  # only what was given, as typed
 
 
-class _Tidy:
-    """Help without typer's `<bool>` beside every flag."""
+class _Plain:
+    """Hands on each value as it was typed. The settings convert it and say what is missing.
+
+    Typer would load pydantic to do that, which takes a third of a small job.
+    """
 
     def get_params(self, context: Any) -> list[Any]:
         parameters: list[Any] = super().get_params(context)  # type: ignore[misc]
         for parameter in parameters:
+            parameter.process_value = partial(_as_typed, parameter)
             if getattr(parameter, "is_flag", False):
-                parameter.metavar = ""
+                parameter.metavar = ""  # or help shows <bool> beside it
         return parameters
 
 
-class _Command(_Tidy, TyperCommand):
-    def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
-        # The settings convert each value. Typer would first build a validator for every option, given or not.
-        for parameter in self.params:
-            if not parameter.required:
-                parameter.process_value = lambda ctx, value: value  # type: ignore[method-assign]
-        return super().parse_args(context, arguments)
+def _as_typed(parameter: Any, context: Any, value: Any) -> Any:
+    return parameter.callback(context, parameter, value) if parameter.callback else value  # such as that of --help
 
 
-class _Group(_Tidy, TyperGroup):
+class _Command(_Plain, TyperCommand):
+    pass
+
+
+class _Group(_Plain, TyperGroup):
     pass
 
 
@@ -94,15 +98,14 @@ def _app(arguments: list[str]) -> typer.Typer:
     for name in invoked if alone else COMMANDS:
         summary, example, _ = COMMANDS[name]
         register = app.command(name, cls=_Command, help=f"{summary}\n\nmlcli {name} {example}", short_help=summary)
-        register(_with_options(name, arguments) if alone or completing else _nothing)
+        register(_with_options(name) if alone or completing else _nothing)
     return app
 
 
-def _with_options(name: str, arguments: list[str]) -> Any:
+def _with_options(name: str) -> Any:
     from mlcli.cli.options import parser
 
-    configured = any(argument.partition("=")[0] == "--config" for argument in arguments)
-    return parser(name, COMMANDS[name].arguments, lambda values: Call(name, values), configured)
+    return parser(name, COMMANDS[name].arguments, lambda values: Call(name, values))
 
 
 def _nothing() -> None:

@@ -1,15 +1,15 @@
 """Typer's options, derived from a command's settings. Values stay text until the settings convert them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from inspect import Parameter, Signature
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 import typer
-from pydantic.fields import FieldInfo
 
 from mlcli.settings import groups
+from mlcli.settings.declared import FieldInfo
 from mlcli.settings.resolving import settings_class
-from mlcli.settings.spelling import container, dashed, from_repeats, metavar, public_fields
+from mlcli.settings.spelling import choices, container, dashed, from_repeats, public_fields
 
 _SHORT = {"target": "-t", "model": "-m", "params": "-p", "output": "-o"}
 _PANELS: dict[str, type[groups.Options]] = {
@@ -28,13 +28,8 @@ def option_name(keyword: str) -> str:
     return "--param" if keyword == "params" else f"--{dashed(keyword)}"
 
 
-def parser(
-    command: str, arguments: tuple[str, ...], finish: Callable[[dict[str, Any]], Any], configured: bool
-) -> Callable[..., Any]:
-    """A function whose signature is the command's, for typer to call. It hands `finish` the values that were given.
-
-    On a `configured` command line the file may hold any setting, so MODEL is not required yet.
-    """
+def parser(command: str, arguments: tuple[str, ...], finish: Callable[[dict[str, Any]], Any]) -> Callable[..., Any]:
+    """A function whose signature is the command's, for typer to call. It hands `finish` the values that were given."""
     kind = settings_class(command)
     fields = public_fields(kind)
 
@@ -44,20 +39,17 @@ def parser(
 
     panels = {key: title for title, group in _PANELS.items() if issubclass(kind, group) for key in public_fields(group)}
     options = [key for key in fields if key not in panels and key not in arguments] + list(panels)
-    parameters = [
-        _argument(key, fields[key], fields[key].is_required() and not (configured and key == "model"))
-        for key in arguments
-    ]
+    parameters = [_argument(key, fields[key]) for key in arguments]
     parameters += [_option(key, fields[key], panels.get(key)) for key in options]
     receive.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     receive.__annotations__ = {}
     return receive
 
 
-def _argument(keyword: str, field: FieldInfo, required: bool) -> Parameter:
+def _argument(keyword: str, field: FieldInfo) -> Parameter:
     declaration = typer.Argument(
-        ... if required else None,
-        metavar=metavar(field),
+        ... if field.default is ... else None,
+        metavar=field.metavar,
         help=field.description,
         show_default=False,
         autocompletion=_completer(keyword, field),
@@ -71,30 +63,24 @@ def _option(keyword: str, field: FieldInfo, panel: str | None) -> Parameter:
         False if is_flag else None,
         option_name(keyword),
         *([_SHORT[keyword]] if keyword in _SHORT else []),
-        metavar=metavar(field) or None,
+        metavar=field.metavar or None,
         help=field.description,
         show_default=False,
         rich_help_panel=panel,
         autocompletion=_completer(keyword, field),
     )
-    annotation = bool if is_flag else list[str] if container(field) else str
+    annotation = bool if is_flag else list[str] if container(field.annotation) else str
     return Parameter(keyword, Parameter.KEYWORD_ONLY, default=declaration, annotation=annotation)
 
 
 def _completer(keyword: str, field: FieldInfo) -> Callable[[], list[str]] | None:
     """What the shell offers for a value. Without one it offers file names."""
-    if keyword in ("model", "models", "name") and metavar(field) != "MODEL":
+    if keyword in ("model", "models", "name") and field.metavar != "MODEL":
         return _learners
     if keyword == "metric":
         return _metrics
-    choices = [] if container(field) else list(_choices(field.annotation))
-    return (lambda: choices) if choices else None
-
-
-def _choices(annotation: Any) -> Iterator[str]:
-    for part in get_args(annotation):
-        if get_origin(part) is Literal:
-            yield from get_args(part)
+    listed = [] if container(field.annotation) else choices(field)
+    return (lambda: listed) if listed else None
 
 
 def _learners() -> list[str]:

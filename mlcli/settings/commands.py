@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
+from mlcli.settings.declared import Field
 from mlcli.settings.groups import (
     ColumnOptions,
     DecisionOptions,
@@ -106,6 +105,8 @@ class RunSettings(TrainSettings):
     """An experiment file, and options that beat it."""
 
     experiment: Path = option(..., "EXPERIMENT", "A YAML file: one run, or a study with variants or a grid.")
+    models: tuple[str, ...] = option((), "NAMES", "Compare these learners, separated by commas.")
+    trials: int | None = option(None, "N", "Tune the learner with this many trials.", ge=1)
     test: Any = option(None, "FILE", "A table on which a study also scores every variant.")
     folder: Path | None = option(
         None, "FOLDER", "Where a study keeps its variants. Default: runs/NAME beside its file."

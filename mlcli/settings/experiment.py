@@ -11,7 +11,7 @@ import yaml
 from mlcli.errors import MlcliError, did_you_mean
 from mlcli.settings.filling import Given, Layer
 from mlcli.settings.groups import Options
-from mlcli.settings.spelling import EVERY_COLUMN, dashed, is_path, public_fields
+from mlcli.settings.spelling import EVERY_COLUMN, dashed, is_path, path_from, public_fields
 from mlcli.settings.yaml_tree import Entries, plain, read_tree
 
 _NOT_IN_FILES = ("config", "experiment")
@@ -51,7 +51,7 @@ def layer_from(entries: Entries, path: Path, kind: type[Options], also: Collecti
 
 def _within(folder: Path, name: str) -> str:
     """`name` as seen from here, without `folder/..` unless a link makes that matter."""
-    joined = str(folder / os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
+    joined = str(folder / path_from(name))
     short = os.path.normpath(joined)
     return short if short != "-" and os.path.realpath(short) == os.path.realpath(joined) else joined
 

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from pydantic import ValidationError
-
 from mlcli.errors import MlcliError, did_you_mean
+from mlcli.settings.declared import Unsuitable
 from mlcli.settings.groups import Options
-from mlcli.settings.spelling import container, dashed, normalise, public_fields
+from mlcli.settings.spelling import normalise, public_fields
 
 Settings = TypeVar("Settings", bound=Options)
 
@@ -33,15 +32,20 @@ def fill(kind: type[Settings], *layers: Layer) -> Settings:
     merged: dict[str, Given] = {}
     for layer in layers:
         _lay_over(merged, _normalised(kind, layer))
-    values = {keyword: given.value for keyword, given in merged.items()}
-    if "places" in kind.model_fields:
+    fields = kind.model_fields
+    values = {name: merged[key].value for name, field in fields.items() if (key := field.alias or name) in merged}
+    for name, field in fields.items():
+        if values.get(name, field.default) is ...:
+            what = field.description[0].lower() + field.description[1:]
+            raise MlcliError(f"{field.metavar if name == 'model' else f'--{name}'} is needed: {what}")
+    if "places" in fields:
         values["places"] = {
             k: at for key in ("model", "params") if key in merged for k, at in merged[key].places.items()
         }
     try:
         return kind(**values)
-    except ValidationError as error:
-        raise MlcliError(_explain(error, merged)) from None
+    except Unsuitable as error:
+        raise MlcliError(_explain(error, merged[fields[error.name].alias or error.name])) from None
 
 
 def _normalised(kind: type[Options], layer: Layer) -> dict[str, Given]:
@@ -53,8 +57,6 @@ def _normalised(kind: type[Options], layer: Layer) -> dict[str, Given]:
             shaped[keyword] = Given(normalise(fields[keyword], value), origin, places)
         except ValueError as error:
             raise MlcliError(f"{origin}: {error}.") from None
-        if container(fields[keyword]) is None and isinstance(value, list | tuple | dict):
-            raise MlcliError(f"{origin} takes a single value.")
     return shaped
 
 
@@ -78,15 +80,15 @@ def _lay_over(merged: dict[str, Given], layer: dict[str, Given]) -> None:
 
 
 def _is_on(value: Any) -> bool:
-    return value is not None and str(value).lower() not in ("false", "no", "off")
+    return value is not None and str(value).lower() not in ("false", "no", "off", "0")
 
 
-def _explain(error: ValidationError, merged: Layer) -> str:
-    problem = error.errors()[0]
-    keyword = str(problem["loc"][0])
-    if problem["type"] == "missing":
-        return "Name a model file." if keyword == "model" else f"--{dashed(keyword)} is needed."
-    reason = (
-        problem["msg"].removeprefix("Input ").partition(", unable to")[0].replace("a valid integer", "a whole number")
-    )
-    return f'{merged[keyword].origin} cannot be "{problem["input"]}": it {reason.replace("a valid ", "a ")}.'
+def _explain(error: Unsuitable, given: Given) -> str:
+    value, accepts = error.value, ", or ".join(words for words in error.accepts if words != "none")
+    if value is None:
+        return f"{given.origin} has a blank item: each should be {accepts}."
+    if not isinstance(value, str | int | float):
+        return f"{given.origin} should be {accepts}, not a {type(value).__name__}."
+    if len(words := accepts.split(", ")) > 1:
+        return f'{given.origin} cannot be "{value}": it should be one of {accepts}.{did_you_mean(str(value), words)}'
+    return f'{given.origin} cannot be "{value}": it should be {accepts}.'

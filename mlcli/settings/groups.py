@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from mlcli.settings.declared import Declared, Field
 
 Task = Literal["classification", "regression"]
 ColumnType = Literal["number", "category", "text", "date", "id"]
@@ -11,19 +11,11 @@ ColumnType = Literal["number", "category", "text", "date", "id"]
 
 def option(default: Any, metavar: str, description: str, **bounds: Any) -> Any:
     """A field that takes a value. `metavar` names the value in help; for COLS, NAMES and pairs see `spelling.py`."""
-    return Field(default, description=description, json_schema_extra={"metavar": metavar}, **bounds)
+    return Field(default, description=description, metavar=metavar, **bounds)
 
 
-class Options(BaseModel):
-    # A process validates one command's settings, so the others' validators are never built.
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        defer_build=True,
-        protected_namespaces=(),
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-    )
+class Options(Declared):
+    """A field without a description is not for users to set."""
 
 
 class GeneralOptions(Options):

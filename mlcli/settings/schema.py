@@ -1,18 +1,19 @@
 """The JSON Schema of experiment files, for editors. `python -m mlcli.settings.schema` prints it."""
 
 import json
-from typing import Any
+from typing import Any, get_args
 
-from pydantic.fields import FieldInfo
-
-from mlcli.settings.commands import CompareSettings, RunSettings, TrainSettings, TuneSettings
+from mlcli.settings.commands import RunSettings, TrainSettings
+from mlcli.settings.declared import FieldInfo
 from mlcli.settings.experiment import file_keys
 from mlcli.settings.groups import Options
-from mlcli.settings.spelling import container, dashed, is_path, public_fields
+from mlcli.settings.spelling import choices, container, dashed, is_path, public_fields
 from mlcli.settings.study import SHARED_ONLY
 
 Schema = dict[str, Any]
 _SCALAR = ["string", "number", "boolean"]  # scalars are read as text, so `positive: 1` names a label
+_TYPES = {int: "integer", float: "number", bool: "boolean"}
+_BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
 
 
 def experiment_schema() -> Schema:
@@ -32,9 +33,8 @@ def experiment_schema() -> Schema:
             {"type": "array", "items": {**_only({"name": {"type": _SCALAR}, **own}), "required": ["name"]}},
         ],
     }
-    shared = _properties(CompareSettings) | _properties(TuneSettings) | _properties(RunSettings)
     heading = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "An mlcli experiment"}
-    return heading | _only({**shared, "variants": variants, "grid": grid})
+    return heading | _only({**_properties(RunSettings), "variants": variants, "grid": grid})
 
 
 def _only(properties: Schema) -> Schema:
@@ -42,24 +42,24 @@ def _only(properties: Schema) -> Schema:
 
 
 def _properties(kind: type[Options]) -> dict[str, Schema]:
-    declared, known = kind.model_json_schema()["properties"], file_keys(kind)
+    known = file_keys(kind)
     return {
-        dashed(keyword): {"description": field.description, **_shape(field, declared[keyword])}
+        dashed(keyword): {"description": field.description, **_shape(field)}
         for keyword, field in public_fields(kind).items()
         if dashed(keyword) in known
     }
 
 
-def _shape(field: FieldInfo, declared: Schema) -> Schema:
+def _shape(field: FieldInfo) -> Schema:
     """The field's own type and bounds, widened to the short spellings that `spelling.normalise` takes."""
     if is_path(field):
         return {"type": "string"}
-    if container(field):
-        return {"type": [*_SCALAR, "array", *(["object"] if container(field) is dict else [])]}
-    own = declared.get("anyOf", [declared])[0]
-    if own["type"] == "string" and not own.keys() & {"enum", "const"}:
-        return {"type": _SCALAR}
-    return {key: value for key, value in own.items() if key not in ("title", "description", "metavar")}
+    if several := container(field.annotation):
+        return {"type": [*_SCALAR, "array", *(["object"] if several is dict else [])]}
+    if listed := choices(field):
+        return {"enum": listed, "type": "string"}
+    kind, *_ = get_args(field.annotation) or (field.annotation,)
+    return {_BOUNDS[key]: limit for key, limit in field.bounds} | {"type": _TYPES.get(kind, _SCALAR)}
 
 
 if __name__ == "__main__":

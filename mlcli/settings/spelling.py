@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from os import PathLike
-from typing import Any, get_args, get_origin
+from os.path import expanduser
+from typing import Any, Literal, get_args, get_origin
 
-from pydantic.fields import FieldInfo
-
+from mlcli.settings.declared import FieldInfo
 from mlcli.settings.groups import METHOD, Options
 
 EVERY_COLUMN = "*"
@@ -16,7 +16,6 @@ _LISTS = ("COLS", "NAMES")
 _PATHS = ("DATA", "MODEL", "EXPERIMENT", "FILE", "FILE.html", "FOLDER")
 
 
-@cache
 def public_fields(kind: type[Options]) -> dict[str, FieldInfo]:
     """The fields that users may set, by the Python keyword that sets them."""
     return {field.alias or name: field for name, field in kind.model_fields.items() if field.description}
@@ -27,39 +26,45 @@ def dashed(keyword: str) -> str:
     return keyword.replace("_", "-")
 
 
-def metavar(field: FieldInfo) -> str:
-    """What help calls the field's value; nothing for a flag."""
-    return str(field.json_schema_extra["metavar"]) if isinstance(field.json_schema_extra, dict) else ""
-
-
 def is_path(field: FieldInfo) -> bool:
-    return metavar(field) in _PATHS
+    return field.metavar in _PATHS
 
 
-def container(field: FieldInfo) -> type | None:
+@cache
+def container(annotation: Any) -> type | None:
     """`tuple` or `dict` for a setting that takes several values."""
-    origins = map(get_origin, (field.annotation, *get_args(field.annotation)))
+    origins = map(get_origin, (annotation, *get_args(annotation)))
     return next((origin for origin in origins if origin in (tuple, dict)), None)
+
+
+def choices(field: FieldInfo) -> list[str]:
+    """The values of a setting that takes one of a few words."""
+    return [word for part in get_args(field.annotation) if get_origin(part) is Literal for word in get_args(part)]
 
 
 def from_repeats(field: FieldInfo, texts: list[str]) -> str | list[str]:
     """The value of an option given several times. Each may hold commas, where an item of a list is one name."""
-    return ",".join(texts) if metavar(field) in _LISTS else texts
+    return ",".join(texts) if field.metavar in _LISTS else texts
 
 
 def normalise(field: FieldInfo, value: Any) -> Any:
     """A short spelling, such as `a,b` or `COL=METHOD`, in the shape of its field. Raises ValueError."""
     if value is None:
-        return field.get_default()
-    if container(field) is dict:
-        return _pairs(value, metavar(field))
-    if container(field) is tuple:
-        return _names(value) if isinstance(value, str) and metavar(field) in _LISTS else _items(value)
-    if isinstance(value, PathLike):
-        return str(value)
-    if metavar(field) == "LABEL" and not isinstance(value, list | dict):
-        return str(value)  # in Python a class may be True or a NumPy integer
+        return field.default
+    if container(field.annotation) is dict:
+        return _pairs(value, field.metavar)
+    if container(field.annotation) is tuple:
+        return _names(value) if isinstance(value, str) and field.metavar in _LISTS else _items(value)
+    if isinstance(value, list | tuple | dict):
+        raise ValueError("it takes a single value")
+    if is_path(field) and isinstance(value, str | PathLike):
+        return path_from(value)
     return value
+
+
+def path_from(name: str | PathLike[str]) -> str:
+    """With ~ expanded, which neither Python, YAML nor a Windows shell does."""
+    return expanduser(name)  # noqa: PTH111 (Path's raises for an unknown user)
 
 
 def _items(value: Any) -> Any:

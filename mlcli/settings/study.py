@@ -11,7 +11,7 @@ from mlcli.settings.commands import CompareSettings, FitSettings, RunSettings, T
 from mlcli.settings.experiment import layer_from
 from mlcli.settings.filling import Layer, fill
 from mlcli.settings.resolving import config_layer
-from mlcli.settings.spelling import dashed, public_fields
+from mlcli.settings.spelling import dashed, path_from, public_fields
 from mlcli.settings.yaml_tree import Entries, Entry, plain, read_tree
 
 MOST_VARIANTS = 1000
@@ -22,6 +22,12 @@ SHARED_ONLY = (
     *("cv", "holdout", "bootstrap", "no_validate", "metric"),
     *("output", "require", "report", "json", "quiet", "jobs", "cluster", "save_config", "test", "folder"),
 )
+_NOT_IN_STUDIES = {
+    "no_validate": "it ranks by scores",
+    "save_config": "its folder has each variant's",
+    "models": "write `grid: {model: [tree, forest]}`",
+    "trials": "write the values to try as a grid",
+}
 _SINGLE_RUNS: dict[str, tuple[str, type[FitSettings]]] = {
     "models": ("compare", CompareSettings),
     "trials": ("tune", TuneSettings),
@@ -34,11 +40,14 @@ class StudySettings(RunSettings):
 
 def read_experiment(given: Layer) -> tuple[str, FitSettings]:
     """The workflow that the file asks for, and its settings. `given`, the command line, beats the file."""
-    path = Path(given["experiment"].value)
+    if "experiment" not in given:
+        raise MlcliError("Name an experiment file. For example: mlcli run configs/study.yaml")
+    path = Path(path_from(given["experiment"].value))
     entries = read_tree(path)
-    if any(key in entries for key in (*STUDY_KEYS, "test", "folder")) or "test" in given or "folder" in given:
+    keys = {*entries, *given}
+    if keys & {*STUDY_KEYS, "test", "folder"}:
         return "run", _study(path, entries, given)
-    command, kind = next((run for key, run in _SINGLE_RUNS.items() if key in entries), ("train", TrainSettings))
+    command, kind = next((run for key, run in _SINGLE_RUNS.items() if key in keys), ("train", TrainSettings))
     options = {keyword: value for keyword, value in given.items() if keyword != "experiment"}
     settings = fill(kind, config_layer(kind, given), layer_from(entries, path, kind, STUDY_KEYS), options)
     return command, settings.model_copy(update={"experiment": path})
@@ -47,11 +56,9 @@ def read_experiment(given: Layer) -> tuple[str, FitSettings]:
 def _study(path: Path, entries: Entries, given: Layer) -> StudySettings:
     shared = [config_layer(RunSettings, given), layer_from(entries, path, RunSettings, STUDY_KEYS)]
     study = fill(RunSettings, *shared, given)
-    if study.no_validate or study.save_config:
-        refused = (
-            "no-validate: it ranks by scores" if study.no_validate else "save-config: its folder has each variant's"
-        )
-        raise MlcliError(f"{path} is a study, which cannot use {refused}.")
+    for keyword, reason in _NOT_IN_STUDIES.items():
+        if getattr(study, keyword):
+            raise MlcliError(f"{path} is a study, which cannot use {dashed(keyword)}: {reason}.")
     named = {name: _own_entries(path, name, entry) for name, entry in _named(path, entries.get("variants")).items()}
     grids = {name: {**_axes(path, entries.get("grid")), **_axes(path, own.get("grid"))} for name, own in named.items()}
     if (size := sum(math.prod(len(axis.value) for axis in axes.values()) for axes in grids.values())) > MOST_VARIANTS:
@@ -68,7 +75,7 @@ def _study(path: Path, entries: Entries, given: Layer) -> StudySettings:
             if (full_name := f"{name} {label}".strip() or settings.model) in variants:
                 raise MlcliError(f'{path} makes the variant "{full_name}" twice. Remove the repeated name or value.')
             variants[full_name] = settings
-    return StudySettings.model_construct(**{**dict(study), "variants": variants})
+    return StudySettings(**study.model_dump(), variants=variants)
 
 
 def _for_training(layer: Layer) -> Layer:

@@ -20,7 +20,7 @@ def preflight(settings: Options) -> None:
 
 def check_outputs(settings: Options) -> None:
     """Every file to be written can be, and is neither an input nor another output."""
-    values = dict(settings)
+    values = settings.model_dump()
     written = (*_OUTPUTS, "train", "test") if isinstance(settings, SplitSettings) else _OUTPUTS
     if isinstance(settings, LearnerSettings):
         del values["model"]  # the name of a learner, not of a file

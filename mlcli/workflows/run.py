@@ -96,7 +96,7 @@ def _score_test(variants: list[Variant], test: str, checksum: str) -> None:
         if variant.record.get("test", {}).get("sha256") == checksum:
             continue
         progress("Scoring the test table", done / len(variants))
-        spelling = variant.settings.model_dump(include=set(FileOptions.model_fields))
+        spelling = variant.settings.model_dump(include=FileOptions.model_fields)
         try:
             found = evaluate(EvaluateSettings(model=variant.model_path, data=test, **spelling))
         except MlcliError as error:

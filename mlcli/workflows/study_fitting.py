@@ -77,7 +77,7 @@ def _by_reading(variants: list[Variant]) -> list[list[Variant]]:
             variant.error = error
             continue
         unset = tuple(getattr(settings, name) is None for name in _CHECKED_ON_READING)
-        groups.setdefault((settings.model_dump_json(include=_READING), tasks, unset), []).append(variant)
+        groups.setdefault((repr(settings.model_dump(include=_READING)), tasks, unset), []).append(variant)
     return list(groups.values())
 
 

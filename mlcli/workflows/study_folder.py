@@ -52,9 +52,9 @@ class Variant:
             "data_sha256": data_checksum,
             "seed": settings.seed,
             "fold_seed": fold_seed,
-            "settings": settings.model_dump(mode="json", by_alias=True, exclude=_INCIDENTAL),
+            "settings": settings.model_dump(include=settings.model_fields.keys() - _INCIDENTAL),
         }
-        key = hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:12]
+        key = hashlib.sha256(json.dumps(self.identity, sort_keys=True, default=str).encode()).hexdigest()[:12]
         readable = re.sub(r"[^A-Za-z0-9=_.]+", "-", name).strip("-.")[:60] or "variant"
         self.path = study / f"{readable}-{key}"
         self.model_path = self.path / "model.joblib"
@@ -84,7 +84,7 @@ class Variant:
 
     def note(self, **facts: Any) -> None:
         self.record |= facts
-        write_text(json.dumps(self.record, indent=2) + "\n", self.path / "record.json")
+        write_text(json.dumps(self.record, indent=2, default=str) + "\n", self.path / "record.json")
 
     def held_out(self) -> Scored | None:
         """The predictions for rows that the variant never saw, which the paired test needs."""

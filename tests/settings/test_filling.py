@@ -25,7 +25,7 @@ def from_options(*arguments, yaml=None):
 
 
 def meaning(settings):
-    return settings.model_dump(exclude={"config", "places"})
+    return settings.model_copy(update={"config": None, "places": {}})
 
 
 def test_options_yaml_and_keywords_mean_the_same():
@@ -117,11 +117,11 @@ BOMB = "a: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)
         ("cv: 3\n\ncv: 4\n", 'run.yaml line 3: "cv" is already set on line 1'),
         ("header-row: 1\nheader_row: 2\n", 'line 2: "header_row" repeats "header-row"'),
         ("params:\n  a: 1\n  a: 2\n", 'line 3: "a" is already set on line 2'),
-        ("seed: 1\ncv: five\n", 'run.yaml line 2: "cv" cannot be "five": it should be a whole number.'),
+        ("seed: 1\ncv: five\n", 'run.yaml line 2: "cv" cannot be "five": it should be a whole number >= 2.'),
         ("budget: .inf\n", 'line 1: "budget" cannot be'),
-        ("target: [a, b]\n", 'line 1: "target" takes a single value'),
+        ("target: [a, b]\n", 'line 1: "target": it takes a single value'),
         ("drop: {a: b}\n", 'line 1: "drop": it takes one value or a list'),
-        ("type: {a: numbr}\n", "it should be 'number', 'category'"),
+        ("type: {a: numbr}\n", 'one of number, category, text, date, id. Did you mean "number"?'),
         ("cv: 3\nholdout: 0.2\n", "exclude each other"),
         ('data: "tables\\01.csv"\n', 'line 1: "data" is not a path'),
         ("params: {estimator: {max_depth: 2}}\n", "are written estimator.NAME"),
@@ -146,7 +146,7 @@ def test_a_bad_file_is_refused_with_its_line(yaml, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--cv", "1"], '--cv cannot be "1": it should be greater than or equal to 2.'),
+        (["--cv", "1"], '--cv cannot be "1": it should be a whole number >= 2.'),
         (["--holdout", "nan"], '--holdout cannot be "nan"'),
         (["-p", "alpha"], '--param: "alpha" should be written KEY=VALUE.'),
         (["-p", "a=1", "-p", "a=2"], '"a" is given both "1" and "2"'),
