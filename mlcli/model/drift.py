@@ -158,7 +158,7 @@ def _deciles(values: Array) -> Array:
 
 def _commonest(codes: Array) -> Array:
     counts = np.bincount(codes[codes >= 0])
-    common = largest(counts, min(np.count_nonzero(counts >= FEWEST), LEVELS))
+    common = largest(counts, min(int(np.count_nonzero(counts >= FEWEST)), LEVELS))
     return np.append(common, np.full(LEVELS - len(common), np.nan))
 
 

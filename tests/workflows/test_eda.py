@@ -108,6 +108,12 @@ def test_ranks_columns_by_gain_and_shows_the_target_by_bin(figures):
     assert (youngest["rows"], youngest["shares"]["no"]) == (len(rows), pytest.approx((rows.y == "no").mean()))
 
 
+def test_the_target_by_level_names_levels_that_are_small_shares_of_many_rows():
+    town = np.arange(4000) % 100
+    figures, _ = explore({"town": [f"t{code}" for code in town], "y": town % 2 + np.arange(4000) % 7 / 3}, target="y")
+    assert [group["rows"] for group in figures["target"]["by_feature"]["town"]] == [40] * 8 + [3680]
+
+
 def test_a_clean_table_has_no_findings(figures):
     assert figures["findings"] == figures["notices"] == [] and figures["rank"] == 4
 

@@ -83,6 +83,8 @@ def _target(result: Exploration, target: Relevance) -> Iterator[Block]:
         yield Bars("Class balance", "rows", labels, [level.rows for level in shown], note=note)
     if target.ranking and target.entropy:
         yield _ranking(target, result.rows - summary.missing)
+    if texts := [summary.name for summary in result.columns if summary.type == "text"]:
+        yield Text(f"Free text is not ranked, though train uses it: {quoted(texts)}.", "note")
     for name, groups in target.by_feature.items():
         yield _by_feature(name, groups, target)
 
@@ -108,8 +110,6 @@ def _ranking(target: Relevance, rows: int) -> Grid:
 
 def _by_feature(name: str, groups: list[Group], target: Relevance) -> Grid:
     classes = [level.level for level in target.classes]
-    if len(classes) == 2:
-        classes = [min(target.classes[::-1], key=lambda level: level.rows).level]
     rows: list[list[Cell]] = []
     for group in groups:
         figures: list[Cell] = [group.mean, group.median]

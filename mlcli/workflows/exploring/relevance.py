@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcli.core.arrays import Array
-from mlcli.core.information import beyond_chance, contingency, entropy, gain_ratio, information_gain, shares
+from mlcli.core.information import beyond_chance, contingency, entropy, gain_ratio, information_gain
 from mlcli.core.ranks import largest, quantile_edges, run_starts
 from mlcli.core.sampling import spread_rows
 from mlcli.tables.table import Column, Table
@@ -68,7 +68,8 @@ def relate(features: Table, target: Column) -> Relevance:
     ranking = [gains[name] for name in features.columns if name in gains]
     ranking.sort(key=lambda gain: (not gain.beyond_chance, -gain.information_gain))
     best = [gain.name for gain in ranking if gain.beyond_chance] or [g.name for g in ranking[:1] if g.information_gain]
-    by_feature = {name: _groups(features.columns[name].take(rows), truth) for name in best[:BEST]}
+    grouped = {name: _groups(features.columns[name].take(rows), truth) for name in best[:BEST]}
+    by_feature = {name: groups for name, groups in grouped.items() if len(groups) > 1}
     bits = float(entropy(level_counts(target) if classified else np.bincount(outcome.codes)))
     task = "classification" if classified else "regression"
     return Relevance(target.name, task, classes, bits, len(rows), ranking, by_feature)
@@ -133,7 +134,7 @@ def _groups(column: Column, truth: Column) -> list[Group]:
     if column.type != "category":
         most = min(max(len(truth.values) // 10, 2), 5)
     elif (most := len(column.labels)) > 8:  # a level with a handful of rows says nothing
-        most = min(int((shares(level_counts(column)) >= 0.02).sum()), 8)
+        most = min(int((level_counts(column) >= min(0.02 * len(column.values), 30)).sum()), 8)
     for name, rows in named_bins(column, most):
         values = truth.values[rows]
         if truth.type == "category":
