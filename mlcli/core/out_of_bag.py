@@ -20,7 +20,7 @@ def resample(target: Target, size: int, replace: bool, random: "np.random.Genera
     With replacement, heavy rows are drawn more often: a deep tree would give every drawn row a leaf, however light.
     """
     if target.weights is None:
-        drawn = random.choice(len(target), size if replace else min(size, len(target)), replace)
+        drawn = random.choice(len(target), size, replace)
         return Target(target.values, target.classes, np.bincount(drawn, minlength=len(target)).astype(np.float64))
     rows, weights = np.flatnonzero(target.weights), np.zeros(len(target))
     own = target.weights[rows]

@@ -1,4 +1,4 @@
-"""The Hessian of an objective, and cheaper likenesses of it. Each turns a gradient into the step that it calls for."""
+"""The Hessian of an objective, and cheaper estimates of it. Each is returned as its inverse: gradient to step."""
 
 from collections.abc import Callable
 from itertools import combinations
@@ -6,15 +6,17 @@ from typing import TypeAlias
 
 import numpy as np
 
+from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.linear.cholesky import Cholesky
 from mlcli.core.linear.design import Rows
-from mlcli.core.linear.losses import SoftmaxLogLoss
 from mlcli.core.linear.objective import Objective
+from mlcli.core.links import softmax
 
 Inverse: TypeAlias = Callable[[Array], Array]
 MOST_CELLS = 6000**2  # of a Hessian held in memory
 _STEEP_DIRECTIONS = 16
+_DEFLATING_COST = 10  # in gradients
 
 
 def hessian(objective: Objective, parameters: Array) -> Array:
@@ -41,29 +43,27 @@ def exact(objective: Objective, parameters: Array) -> Inverse:
 
 
 def by_output(objective: Objective, parameters: Array) -> Inverse:
-    """Leaves out how the outputs bear on each other."""
+    """A block for each output, as if the outputs were independent."""
     factors = [Cholesky(_penalised(gram, objective.l2)) for gram in _own_grams(objective, parameters)]
     return _centred(objective, lambda slopes: np.hstack([f.solve(slopes[:, [k]]) for k, f in enumerate(factors)]))
 
 
 def diagonal(objective: Objective, parameters: Array) -> Inverse:
-    """Leaves out how the features bear on each other too: it only centres and scales them."""
+    """As if the features were independent too: it only centres and scales them."""
     return _centred(objective, _scaling(objective, lambda rows: objective.curvature_of(rows, parameters)))
 
 
 def deflated(objective: Objective, parameters: Array) -> Inverse:
     """The diagonal, made exact along the few directions in which correlated features make the objective steepest."""
     design = objective.design
-
-    def bend(rows: Rows) -> Array:
-        return np.asarray(objective.curvature_of(rows, parameters).mean(axis=0, keepdims=True))
+    bends = np.hstack(parallel.each(lambda rows: objective.curvature_of(rows, parameters).mean(axis=0), design.blocks))
 
     def hessian_times(vectors: Array) -> Array:
-        [image] = design.total(lambda rows: (rows.transposed_times(rows.times(vectors) * bend(rows)),))
+        [image] = design.total(lambda rows: (rows.transposed_times(rows.times(vectors) * bends[rows.span]),))
         image[:-1] += objective.l2 * vectors[:-1]
         return np.asarray(image)
 
-    scale = _scaling(objective, bend)
+    scale = _scaling(objective, lambda rows: bends[None, rows.span])
     steep = scale(np.random.default_rng(0).normal(size=(len(parameters), _STEEP_DIRECTIONS)))
     steep = scale(hessian_times(steep))  # one step of the power method
     image = hessian_times(steep)
@@ -78,6 +78,8 @@ def deflated(objective: Objective, parameters: Array) -> Inverse:
 
 
 def _scaling(objective: Objective, bend: Callable[[Rows], Array]) -> Inverse:
+    """The inverse of the Hessian's diagonal for centred features. `bend` gives the loss's curvature at each row."""
+
     def moments(rows: Rows) -> tuple[Array, Array]:
         curvature = bend(rows)
         return rows.transposed_times(curvature), rows.squared().transposed_times(curvature)
@@ -109,24 +111,25 @@ def cost(objective: Objective, *, whole: bool) -> float:
 
 
 def best_within(objective: Objective, parameters: Array, gradients: float) -> Inverse:
-    """The closest likeness that costs no more than so many gradients."""
-    if not objective.l1:  # an L1 penalty holds many coefficients still, which only the diagonal is indifferent to
+    """The closest estimate that costs no more than so many gradients."""
+    if not objective.l1:  # L1 pins many coefficients at zero, and only the diagonal stays valid for the rest
         if cost(objective, whole=True) <= gradients:
             return exact(objective, parameters)
         if cost(objective, whole=False) <= gradients:
             return by_output(objective, parameters)
-        if gradients > 4 and objective.design.dense.shape[1] > 10 * _STEEP_DIRECTIONS:
+        if gradients >= _DEFLATING_COST and objective.design.dense.shape[1] > 10 * _STEEP_DIRECTIONS:
             return deflated(objective, parameters)
     return diagonal(objective, parameters)
 
 
 def _own_grams(objective: Objective, parameters: Array) -> list[Array]:
+    """The Hessian's block for each output with itself, without the penalty."""
     return objective.design.total(lambda rows: tuple(map(rows.gram, objective.curvature_of(rows, parameters))))
 
 
 def _pair_grams(objective: Objective, parameters: Array) -> list[Array]:
     def grams(rows: Rows) -> tuple[Array, ...]:
-        chances, shares = SoftmaxLogLoss.chances(rows.times(parameters)) + 1e-13, objective.shares[rows.span]
+        chances, shares = softmax(rows.times(parameters).T).T + 1e-13, objective.shares[rows.span]
         return tuple(rows.gram(first * second * shares) for first, second in combinations(chances, 2))
 
     return objective.design.total(grams)
@@ -139,7 +142,7 @@ def _penalised(gram: Array, l2: float) -> Array:
 
 
 def _centred(objective: Objective, solve: Inverse) -> Inverse:
-    """Softmax ignores what all classes share, and the L2 penalty wants none of it, so steps leave it at zero."""
+    """Adding the same to every class's score changes no softmax, and only costs penalty, so steps never do."""
     if not objective.loss.coupled or objective.l1:
         return solve
     average = np.full((objective.loss.outputs, 1), 1 / objective.loss.outputs)

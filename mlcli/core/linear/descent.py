@@ -1,121 +1,122 @@
-"""Newton's method and L-BFGS. A method yields each point that it reaches, and returns whether it converged.
+"""The parameters that choose a method of descent, and the loop that runs it for every linear learner."""
 
-Convergence is judged by the gain that the next step promises, as a share of the objective. That is about the square
-of the relative error left in the scores, and it does not depend on the features' units.
-"""
-
-from collections import deque
-from collections.abc import Callable, Generator
-from itertools import count
-from typing import TypeAlias
+from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from mlcli.core.arrays import Array
+from mlcli.core.context import Context
+from mlcli.core.learner import Learner, Needs
 from mlcli.core.linear import curvature
-from mlcli.core.linear.objective import Objective, Point
+from mlcli.core.linear.fit import LinearFit
+from mlcli.core.linear.newton import lbfgs, newton
+from mlcli.core.linear.objective import Objective, Point, Steps
+from mlcli.document import Cell
+from mlcli.errors import MlcliError, counted
+from mlcli.feedback import notify
 
-Steps: TypeAlias = Generator[Point, None, bool]
-_MEMORY = 10  # steps that L-BFGS remembers
-_LONG_FIT = 2e10  # in the units of design.py: about half a second
-_ROUNDING = 1e-10  # a promised gain below this share of the objective may be lost in the sum over rows
-
-
-def newton(objective: Objective, point: Point, tol: float) -> Steps:
-    """Jump to the minimum of the objective's quadratic likeness, again and again."""
-    floor, inverse = 1e-4 * point.value, None
-    while True:
-        # A last step is taken on trust, and it squares the error, so the gain need not get as low as tol^2.
-        enough = tol**1.5 * (point.value + floor)
-        if objective.l1:
-            step = _proximal_step(objective, point, enough)
-        else:
-            if inverse is None or np.vdot(point.gradient, inverse(point.gradient)) > enough / 10:
-                inverse = curvature.exact(objective, point.parameters)  # unless the last Hessian can finish the job
-            step = -inverse(point.gradient)
-        penalty_change = objective.l1_penalty(point.parameters + step) - objective.l1_penalty(point.parameters)
-        gain = -float(np.vdot(point.gradient, step)) - penalty_change
-        if gain <= enough:
-            yield point._replace(parameters=point.parameters + step)
-            return True
-        reached = _backtrack(lambda start, move: objective.at(start.parameters + move), point, step, gain)
-        if reached is None:
-            return gain <= _ROUNDING * (point.value + floor)
-        yield (point := reached)
+LINEAR_NEEDS = Needs(scaled=True, sparse=True)
+_NEWTON_GRADIENTS = 8  # Newton's method is the default while a Hessian costs no more than so many gradients
+_SAMPLE_STEP = 17  # a tall table is first solved on every 17th row; a prime does not fall in step with cycles
 
 
-def _proximal_step(objective: Objective, point: Point, enough: float) -> Array:
-    """With an L1 penalty the quadratic likeness is a lasso problem, which coordinate descent solves."""
-    from mlcli.core.linear.coordinates import sweep_gram
+class Descent(Learner):
+    """A learner that can minimise its objective step by step."""
 
-    hessian = curvature.hessian(objective, point.parameters)
-    goal, slopes = point.parameters.T.copy(), point.gradient.T.flatten()
-    l1 = np.full(goal.shape, objective.l1)
-    l1[:, -1] = 0
-    sweeps = max(int(1e9 / hessian.size), 10)
-    sweep_gram(hessian, slopes, goal.reshape(-1), l1.reshape(-1), 0.0, enough * 1e-5, min(sweeps, 2000))
-    return goal.T - point.parameters
+    solver: Literal["auto", "newton", "lbfgs", "gd", "sgd"] = Field(
+        "auto", description="How to minimise; auto is a closed form if there is one, else newton, or lbfgs when wide"
+    )
+    max_iter: int = Field(1000, ge=1, description="The most iterations; for sgd, passes over the rows")
+    tol: float | None = Field(
+        None, gt=0, lt=1, description="The relative error to stop at; unless given 1e-6, or 1e-3 once lbfgs runs long"
+    )
+    learning_rate: float | None = Field(None, gt=0, description="The fixed rate of gd, or the first rate of sgd")
+    line_search: Literal["bisection", "golden"] | None = Field(
+        None, description="How gd finds the length of each step; bisection unless learning_rate is given"
+    )
+    batch_size: int | None = Field(None, ge=1, description="Rows in a mini-batch of sgd; 32 to 1,024 unless given")
+
+    @property
+    def needs(self) -> Needs:
+        return LINEAR_NEEDS
+
+    def model_post_init(self, _: object) -> None:
+        for name, solvers in {"learning_rate": ("gd", "sgd"), "line_search": ("gd",), "batch_size": ("sgd",)}.items():
+            if getattr(self, name) is not None and self.solver not in solvers:
+                raise ValueError(f"{name} needs -p solver={' or '.join(solvers)}")
+
+    def descend(self, objective: Objective, context: Context, link: str = "identity") -> LinearFit:
+        return self.descend_from(None, objective, context, link)[1]
+
+    def descend_from(
+        self, start: Array | None, objective: Objective, context: Context, link: str = "identity"
+    ) -> tuple[Array, LinearFit]:
+        """The raw parameters, from which a similar problem can start, and the fit. A fit that stops short says so."""
+        solver = self._solver_for(objective)
+        with np.errstate(all="ignore"):  # a trial step may overflow; it is then shortened
+            point = self._first_point(objective, context) if start is None else objective.at(start)
+            parameters, losses, converged = self._run(self._steps(solver, objective, point, context), point, context)
+        facts = report_stop(solver, len(losses) - 1, converged, self.max_iter, context)
+        return parameters, LinearFit(*objective.design.split(parameters), link, facts, tuple(losses))
+
+    def _solver_for(self, objective: Objective) -> str:
+        cost = curvature.cost(objective, whole=True)
+        if self.solver == "newton" and cost == np.inf:
+            size = (objective.design.width + 1) * objective.loss.outputs
+            raise MlcliError(f"{size:,} coefficients are too many for solver=newton. Use -p solver=lbfgs.")
+        if self.solver != "auto":
+            return self.solver
+        # With an L1 penalty L-BFGS has only the diagonal to go by, so Newton's method pays for longer.
+        return "newton" if cost <= _NEWTON_GRADIENTS * (5 if objective.l1 else 1) else "lbfgs"
+
+    def _first_point(self, objective: Objective, context: Context) -> Point:
+        """The intercept alone or, on a tall table, a sample's solution, which saves most passes over all rows."""
+        design, sampled = objective.design, slice(None, None, _SAMPLE_STEP)
+        tall = design.rows > _SAMPLE_STEP * max(3000, 20 * design.width)
+        if tall and self.solver not in ("gd", "sgd") and objective.shares[sampled].any():
+            sample = objective.take(np.arange(design.rows)[sampled])
+            if np.isfinite(sample.start()).all():  # or else a class is missing from the sample
+                rough, first = self.model_copy(update={"tol": 1e-3}), self._first_point(sample, context)
+                steps = rough._steps(self._solver_for(sample), sample, first, context)
+                point = objective.at(rough._run(steps, first, context.share(0.3))[0])
+                if point.value < sample.at(sample.start()).value:
+                    return point
+        return objective.at(objective.start())
+
+    def _steps(self, solver: str, objective: Objective, point: Point, context: Context) -> Steps:
+        tol = self.tol or 1e-6
+        if solver == "newton":
+            return newton(objective, point, tol)
+        if solver == "lbfgs":
+            return lbfgs(objective, point, tol, self.tol or 1e-3)
+        from mlcli.core.linear.gradient_descent import gradient_descent, stochastic_descent
+
+        if solver == "gd":
+            return gradient_descent(objective, point, tol, self.learning_rate, self.line_search)
+        return stochastic_descent(objective, point, tol, self.learning_rate, self.batch_size, context.random())
+
+    def _run(self, steps: Steps, point: Point, context: Context) -> tuple[Array, list[float], bool]:
+        """The last parameters, the objective after each step, and whether the method converged."""
+        losses = [point.value]
+        try:
+            while len(losses) == 1 or context.seconds_left() > 0:
+                reached = next(steps)  # asked even after the last step allowed, which may have converged
+                if len(losses) > self.max_iter:
+                    break
+                point = reached
+                losses.append(point.value)
+        except StopIteration as end:
+            return point.parameters, losses, end.value
+        return point.parameters, losses, False
 
 
-def lbfgs(objective: Objective, point: Point, tol: float, fair: float) -> Steps:
-    """Newton's step, with the Hessian guessed from a cheap likeness and from how the gradient changed of late.
-
-    Each digit costs as many iterations as the one before, so a long fit settles for the tolerance `fair`.
-    """
-    history: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
-    floor, renewal, stretch = 1e-4 * point.value, 0, 1.0
-    patience = _LONG_FIT / objective.gradient_cost()
-    for iteration in count():
-        if iteration == renewal:  # ever more seldom, and at no more cost than the iterations so far
-            inverse = curvature.best_within(objective, point.parameters, iteration + 1)
-            renewal, stretch = max(2 * iteration, 4), 1.0
-        slopes = objective.steepest(point)
-        step = -_two_loops(slopes, history, inverse, stretch)
-        if objective.l1:  # a coefficient leaves zero only downhill
-            step[:-1] *= (point.parameters[:-1] != 0) | (step[:-1] * slopes[:-1] < 0)
-        gain = -float(np.vdot(slopes, step))
-        if gain <= (tol if iteration < patience else fair) ** 2 * (point.value + floor):
-            break
-        reached = _backtrack(objective.moved, point, step, gain)
-        if reached is None:
-            if not history:
-                return gain <= _ROUNDING * (point.value + floor)
-            history.clear()
-            continue
-        moved, turned = reached.parameters - point.parameters, reached.gradient - point.gradient
-        if objective.l1:
-            turned *= moved != 0
-        if (bend := float(np.vdot(moved, turned))) > 0:
-            history.append((moved, turned, bend))
-            stretch = bend / float(np.vdot(turned, inverse(turned)))
-        yield (point := reached)
-    return True
-
-
-def _two_loops(
-    slopes: Array, history: deque[tuple[Array, Array, float]], inverse: curvature.Inverse, stretch: float
-) -> Array:
-    """The guessed inverse Hessian times the gradient, by Nocedal's recursion."""
-    rest, amounts = slopes.copy(), []
-    for moved, turned, bend in reversed(history):
-        amounts.append(np.vdot(moved, rest) / bend)
-        rest -= amounts[-1] * turned
-    step = stretch * np.ascontiguousarray(inverse(rest))
-    for (moved, turned, bend), amount in zip(history, reversed(amounts)):
-        step += (amount - np.vdot(turned, step) / bend) * moved
-    return step
-
-
-def _backtrack(move: Callable[[Point, Array], Point], point: Point, step: Array, gain: float) -> Point | None:
-    """Shorten the step until it yields a fair part of the gain that it promised (Armijo's rule)."""
-    length = 1.0
-    for _ in range(30):
-        reached = move(point, length * step)
-        rise = reached.value - point.value
-        if rise < -1e-4 * length * gain:
-            return reached
-        if length * gain < 1e-15 * point.value:
-            break
-        lowest = length * gain / (2 * (rise + length * gain))  # of the parabola through what is known
-        length *= min(lowest, 0.5) if lowest > 0.1 else 0.1
-    return None
+def report_stop(solver: str, iterations: int, converged: bool, max_iter: int, context: Context) -> dict[str, Cell]:
+    """Give notice of a fit that stopped short, and return the facts for `explain`."""
+    stopped = f"The fit stopped after {counted(iterations, 'iteration')} of {solver}, before it had converged."
+    if not converged and context.seconds_left() <= 0:
+        notify("not_converged", f"{stopped} A larger --budget lets it finish.")
+    elif not converged:
+        remedy = "Raise -p max_iter, or strengthen the penalty" if iterations >= max_iter else "Try another -p solver"
+        notify("not_converged", f"{stopped} {remedy}.", routine=False)
+    return {"solver": solver, "iterations": iterations, "converged": "yes" if converged else "no"}

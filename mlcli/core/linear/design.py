@@ -4,7 +4,7 @@ Parameters are (features + 1) x outputs, with the intercept last. Whatever has a
 because NumPy is slow along a short last axis.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,6 +20,8 @@ STREAMED, SCATTERED, CALL = 12, 50, 1_000_000  # reading a dense cell; using a s
 
 
 class Rows(NamedTuple):
+    """One block of rows."""
+
     span: slice
     dense: Array
     sparse: Any
@@ -75,7 +77,9 @@ def _rows(span: slice, dense: Array, sparse: Any) -> Rows:
 
 
 class Design:
-    def __init__(self, matrix: Matrix, outputs: int = 1, origin: Array | None = None) -> None:
+    """All rows. Dense columns have `origin` taken off, which `split` undoes in the intercept."""
+
+    def __init__(self, matrix: Matrix, outputs: int, origin: Array | None = None) -> None:
         self.rows, self.sparse = len(matrix), matrix.sparse
         self.origin = _origin(matrix.dense) if origin is None else origin
         self.dense = matrix.dense - self.origin if self.origin.any() else matrix.dense
@@ -101,8 +105,6 @@ class Design:
         """The sums over all blocks of what `function` returns, added in an order that threads do not change."""
         blocks = self.blocks
         lanes = min(len(blocks), 8 if self.width < 2000 else 2)  # each lane may hold a Gram matrix
-        if lanes == 1:
-            return list(function(blocks[0]))
         return _add_up(parallel.each(lambda lane: _add_up(map(function, blocks[lane::lanes])), range(lanes)))
 
     def product_cost(self, outputs: int) -> float:
@@ -120,16 +122,18 @@ class Design:
         return parameters[:-1], parameters[-1] - self.origin @ parameters[: len(self.origin)]
 
 
-def _add_up(terms: Any) -> list[Any]:
-    terms = iter(terms)
-    sums = list(next(terms))
-    for term in terms:
+def _add_up(terms: Iterable[Sequence[Any]]) -> list[Any]:
+    rest = iter(terms)
+    sums = list(next(rest))
+    for term in rest:
         for index, part in enumerate(term):
             sums[index] += part
     return sums
 
 
 def _origin(dense: Array) -> Array:
-    """What to subtract from columns that lie far from zero, such as timestamps, lest squares lose their digits."""
-    sample = dense[:: max(len(dense) // 32, 1)]
-    return np.where(np.abs(sample[0]) > 4 * np.ptp(sample, axis=0), sample[0], 0.0)
+    """What to subtract from columns that lie far from zero, such as timestamps, so that squares keep their digits."""
+    first = dense[0]
+    far = np.abs(first) > 4 * np.ptp(dense[:: max(len(dense) // 32, 1)], axis=0)
+    far[far] = np.abs(first[far]) > 4 * np.ptp(dense[:, far], axis=0)  # a mostly constant column fools the sample
+    return np.where(far, first, 0.0)

@@ -85,4 +85,4 @@ def present_classes(target: Target) -> tuple[Array, Target]:
 
 def only_class(matrix: Matrix, present: Array, classes: int) -> LinearFit:
     """The classifier of rows that are all of one class."""
-    return LinearFit(np.zeros((len(matrix.layout.features), 1)), np.zeros(1), "logit").among(present, classes)
+    return LinearFit(np.zeros((matrix.layout.width, 1)), np.zeros(1), "logit").among(present, classes)

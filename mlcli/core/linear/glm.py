@@ -9,30 +9,24 @@ from pydantic import Field
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Search
-from mlcli.core.linear.descending import Descent
+from mlcli.core.linear.descent import Descent
 from mlcli.core.linear.families import FAMILIES, LINKS, Deviance
 from mlcli.core.linear.fit import LinearFit, only_class, present_classes
 from mlcli.core.linear.logistic import Logistic
 from mlcli.core.linear.objective import Objective
 from mlcli.core.matrix import Matrix, Target
+from mlcli.core.tasks import TasksOf
 from mlcli.errors import MlcliError
 from mlcli.stored import require
 
 _UNBOUNDED = ("identity", "inverse")
 
 
-class _TasksOfFamily:
-    """A family for numbers settles the task, so that counts from 0 to 5 are not taken for classes."""
-
-    def __get__(self, glm: "Glm | None", _: type) -> tuple[str, ...]:
-        for_numbers = glm is not None and glm.family not in ("auto", "binomial")
-        return ("regression",) if for_numbers else ("classification", "regression")
-
-
 class Glm(Descent):
     """A linear model for counts (poisson), skewed positive amounts (gamma), or shares and classes (binomial)."""
 
-    tasks = _TasksOfFamily()
+    # A family for numbers settles the task, so that counts from 0 to 5 are not taken for classes.
+    tasks = TasksOf(lambda glm: Descent.tasks if glm.family in ("auto", "binomial") else ("regression",))
 
     family: Literal["auto", "gaussian", "poisson", "gamma", "binomial"] = Field(
         "auto", description="How the target scatters about its mean; auto is gaussian, or binomial for classes"

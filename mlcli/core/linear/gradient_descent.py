@@ -6,8 +6,7 @@ import numpy as np
 
 from mlcli.core.arrays import Array
 from mlcli.core.linear import curvature
-from mlcli.core.linear.descent import Steps
-from mlcli.core.linear.objective import Objective, Point
+from mlcli.core.linear.objective import Objective, Point, Steps
 from mlcli.errors import MlcliError
 
 _GOLDEN = (5**0.5 - 1) / 2

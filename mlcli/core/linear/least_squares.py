@@ -4,7 +4,7 @@ import numpy as np
 
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
-from mlcli.core.linear.descending import Descent
+from mlcli.core.linear.descent import Descent
 from mlcli.core.linear.design import Rows
 from mlcli.core.linear.fit import LinearFit
 from mlcli.core.linear.losses import Squared
@@ -46,7 +46,7 @@ def least_squares(matrix: Matrix, target: Target, context: Context) -> LinearFit
 
 
 def _categories(layout: Layout) -> int:
-    """The levels of a category add up to one, so each such column costs a rank that is no news."""
+    """The levels of a category add up to one, so each category lowers the rank by one, which needs no notice."""
     return len({feature.name.partition("=")[0] for feature in layout.features if "=" in feature.name})
 
 
@@ -84,7 +84,7 @@ def _resolve_faint(
         return rows.transposed_times(weighted), weighted @ values.T
 
     sums, gram = equations.design.total(products)
-    overlap = basis.T @ (sums[:-1] - np.outer(equations.means, sums[-1]))
+    overlap = basis.T @ equations.centred(sums)
     gram -= overlap.T @ overlap
     variances, vectors = np.linalg.eigh(gram[:-1, :-1])
     directions = (faint - basis @ overlap[:, :-1]) @ vectors

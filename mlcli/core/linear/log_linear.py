@@ -6,11 +6,10 @@ from pydantic import Field, NonNegativeFloat
 
 from mlcli.core.context import Context
 from mlcli.core.learner import Search
-from mlcli.core.linear.descending import Descent
+from mlcli.core.linear.descent import Descent
 from mlcli.core.linear.ridge import Ridge
 from mlcli.core.matrix import Matrix, Target
-from mlcli.core.wrappers.log_target import LogTarget, LogTargetFit
-from mlcli.errors import MlcliError, counted
+from mlcli.core.wrappers.log_target import LogTarget, LogTargetFit, check_positive
 
 
 class LogLinear(Descent):
@@ -23,9 +22,5 @@ class LogLinear(Descent):
     )
 
     def fit(self, matrix: Matrix, target: Target, context: Context) -> LogTargetFit:
-        if len(wrong := target.values[target.values <= 0]):
-            raise MlcliError(
-                f"log-linear needs a target above zero, but it has {counted(len(wrong), 'value')} at or below it, "
-                f"such as {wrong[0]:g}. For a target with zeros use -m glm -p family=poisson."
-            )
+        check_positive(target, "For a target with zeros, use -m glm -p family=poisson.")
         return LogTarget(estimator=Ridge(**self.model_dump())).fit(matrix, target, context)

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat
 
 from mlcli.core.context import Context
 from mlcli.core.learner import Search
-from mlcli.core.linear.descending import Descent
+from mlcli.core.linear.descent import Descent
 from mlcli.core.linear.fit import LinearFit, only_class, present_classes
 from mlcli.core.linear.losses import log_loss
 from mlcli.core.linear.objective import Objective

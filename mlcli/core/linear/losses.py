@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from mlcli.core.arrays import Array
-from mlcli.core.links import sigmoid
+from mlcli.core.links import sigmoid, softmax
 
 
 class Loss(ABC):
@@ -74,15 +74,8 @@ class SoftmaxLogLoss(Loss):
         return np.log(totals) - own_scores, scores
 
     def curvature(self, scores: Array, truth: Array) -> Array:
-        chances = self.chances(scores)
+        chances = softmax(scores.T).T
         return chances * (1 - chances) + 1e-13
-
-    @staticmethod
-    def chances(scores: Array) -> Array:
-        scores -= scores.max(axis=0)
-        np.exp(scores, out=scores)
-        scores *= 1 / scores.sum(axis=0)
-        return scores
 
 
 def log_loss(classes: int) -> Loss:

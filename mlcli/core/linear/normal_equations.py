@@ -29,14 +29,19 @@ class NormalEquations:
         self.rank: int | None = None  # of the last system that was factorised
         sums, right = self.design.total(self._first_moments)
         self.means: Array = sums[:-1, 0] / self.total_weight
-        self.right: Array = right[:-1] - np.outer(self.means, right[-1])
-        self._last, self._iterate = np.zeros_like(self.right), True
+        self.right: Array = self.centred(right)
+        self._last = np.zeros_like(self.right)  # where conjugate gradients ended, and start for the next alpha
+        self._worth_iterating = True
 
     def responses(self, span: slice) -> Array:
         """Centred y, as outputs x rows."""
         values, classes = self.target.values[span], self.target.classes
         columns = values == np.arange(classes)[:, None] if classes else values
         return columns - self.average[:, None]
+
+    def centred(self, sums: Array) -> Array:
+        """X'v for the centred features, from X'v for the features and the column of ones."""
+        return sums[:-1] - np.outer(self.means, sums[-1])
 
     def _first_moments(self, rows: Rows) -> tuple[Array, Array]:
         weights = self.weights[rows.span]
@@ -84,24 +89,24 @@ class NormalEquations:
         return LinearFit(slopes, intercept + self.average)
 
     def solve(self, alpha: float, tol: float = 1e-8) -> Array:
-        """The coefficients, features x outputs. Where factorising is dear, iteration gets a part of that time first."""
+        """The coefficients, features x outputs. Where factorising is slow, iteration first gets half of that time."""
         design, outputs = self.design, self.right.shape[1]
-        affordable = self._factorising_cost() / (design.product_cost(outputs) + self.right.size * 200) / 2
-        if self._iterate and affordable > 50 and (alpha or affordable == np.inf):
-            converged = self._conjugate_gradients(alpha, tol, int(min(affordable, _MOST_ITERATIONS)))
-            if not converged and (affordable == np.inf or self.context.seconds_left() <= 0):
+        cost = self._factorising_cost()
+        iterations = cost / 2 / (design.product_cost(outputs) + self.right.size * 200)
+        if self._worth_iterating and iterations > 50 and (alpha or cost == np.inf):
+            if self._conjugate_gradients(alpha, tol, int(min(iterations, _MOST_ITERATIONS))):
+                return self._last
+            if cost == np.inf or self.context.seconds_left() <= 0:
                 message = "The solver stopped before it had converged. A stronger penalty (ridge) needs fewer steps."
                 notify("not_converged", message, routine=False)
-            elif not converged:
-                self._iterate = False
-            if self._iterate:
                 return self._last
+            self._worth_iterating = False
         if design.width <= design.rows or design.width < 200:
             return self._factorise(self.scatter, alpha)(self.right)
-        root = np.sqrt(self.weights)
+        root = np.sqrt(self.weights)  # b = X'(XX' + alpha I)^-1 y is the same solution
         duals = self._factorise(self._row_products, alpha)((self.responses(slice(None)) * root).T).T * root
         [sums] = design.total(lambda rows: (rows.transposed_times(duals[:, rows.span]),))
-        return sums[:-1] - np.outer(self.means, sums[-1])
+        return self.centred(sums)
 
     def _factorise(self, system: Array, alpha: float) -> Callable[[Array], Array]:
         shifted = system.copy()
@@ -124,7 +129,7 @@ class NormalEquations:
         def system_times(vectors: Array) -> Array:
             parameters = self.with_intercept(vectors)
             [sums] = self.design.total(lambda r: (r.transposed_times(r.times(parameters) * self.weights[r.span]),))
-            return sums[:-1] - np.outer(self.means, sums[-1]) + alpha * vectors
+            return self.centred(sums) + alpha * vectors
 
         def dots(first: Array, second: Array) -> Array:
             return np.einsum("jk,jk->k", first, second) + 1e-300

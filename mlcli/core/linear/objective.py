@@ -1,6 +1,7 @@
 """The mean loss of a linear model plus its penalties: l1 |b| + l2 b^2 / 2 for each coefficient but the intercept."""
 
-from typing import NamedTuple
+from collections.abc import Generator
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,18 +17,24 @@ class Point(NamedTuple):
     gradient: Array  # of all but the L1 penalty, which has none at zero
 
 
+# A method of descent yields each point that it reaches, and returns whether it converged.
+Steps: TypeAlias = Generator[Point, None, bool]
+
+
 class Objective:
-    def __init__(self, matrix: Matrix, target: Target, loss: Loss, l2: float = 0.0, l1: float = 0.0) -> None:
+    def __init__(
+        self, matrix: Matrix, target: Target, loss: Loss, l2: float = 0.0, l1: float = 0.0, origin: Array | None = None
+    ) -> None:
         self.matrix, self.target, self.loss, self.l2, self.l1 = matrix, target, loss, l2, l1
-        self.design = Design(matrix, loss.outputs)
+        self.design = Design(matrix, loss.outputs, origin)
         weights = target.row_weights()
         self.shares = weights / weights.sum()
 
-    def take(self, rows: Array | slice) -> "Objective":
+    def take(self, rows: Array) -> "Objective":
         """The same problem, in the same coordinates, estimated from some of the rows."""
-        part = Objective(self.matrix.take(rows), self.target.take(rows), self.loss, self.l2, self.l1)
-        part.design = Design(part.matrix, self.loss.outputs, self.design.origin)
-        return part
+        return Objective(
+            self.matrix.take(rows), self.target.take(rows), self.loss, self.l2, self.l1, self.design.origin
+        )
 
     def start(self) -> Array:
         parameters = np.zeros((self.design.width + 1, self.loss.outputs))

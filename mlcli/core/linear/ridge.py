@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat
 
 from mlcli.core.context import Context
 from mlcli.core.learner import Search
-from mlcli.core.linear.descending import Descent
+from mlcli.core.linear.descent import Descent
 from mlcli.core.linear.fit import LinearFit
 from mlcli.core.linear.least_squares import least_squares
 from mlcli.core.linear.losses import Squared

@@ -17,7 +17,7 @@ Path: TypeAlias = Callable[[Matrix, Target, Context], Callable[[float], Fitted]]
 
 
 def inner_splits(target: Target, context: Context, most_rows: int | None = None) -> list[splits.Split]:
-    """Fewer fits the more rows there are, each thinned evenly to about `most_rows`."""
+    """Folds of a small table, or one holdout of a large one, thinned evenly to about `most_rows`."""
     rows = len(target)
     if rows <= 5000:
         found = splits.folds(target, 5 if rows <= 500 else 3, context)
@@ -30,7 +30,7 @@ def inner_splits(target: Target, context: Context, most_rows: int | None = None)
 
 def enough_rows(matrix: Matrix) -> int:
     """Rows that settle an L2 penalty. It stands for a prior belief, so its best strength holds for more rows too."""
-    return max(50_000, 50 * len(matrix.layout.features))
+    return max(50_000, 50 * matrix.layout.width)
 
 
 def choose(
@@ -57,11 +57,12 @@ def choose(
         return fallback
     losses: list[float] = []
     idle = 0
-    with collecting():  # a trial that stops short is no news
+    with collecting():  # a trial that stops short needs no notice
         for value in candidates:
             losses.append(sum(_loss(fit(float(value)).predict(rows), truth) for fit, rows, truth in folds))
             best = min(losses[:-1], default=np.inf)
-            under_way = best < 0.999 * losses[0] or losses[-1] > 1.01 * best  # the strongest penalties all fit alike
+            # The strongest penalties all give the same empty fit, so patience runs only once the loss has moved.
+            under_way = best < 0.999 * losses[0] or losses[-1] > 1.01 * best
             idle = idle + 1 if under_way and losses[-1] > best * (1 - 1e-4) else 0
             if idle >= patience or context.seconds_left() <= 0:
                 break
@@ -73,11 +74,9 @@ def choose(
 
 
 def _loss(predictions: Array, target: Target) -> float:
-    if target.classes:
-        losses = -np.log(predictions[np.arange(len(target)), target.values] + 1e-15)
-    else:
-        losses = (predictions - target.values) ** 2
-    return float(losses.sum() if target.weights is None else losses @ target.weights)
+    from mlcli.core.stopping import steering_losses  # which loads the metrics, and predicting needs none
+
+    return float(steering_losses(target, predictions) @ target.row_weights())
 
 
 def _lowest(candidates: Sequence[float] | Array, losses: list[float]) -> float:

@@ -92,6 +92,7 @@ def calibrate_pairs(own_margins: Array, target: Target) -> tuple[Array, Array]:
     goal = 1 - 1 / (np.bincount(labels, minlength=classes)[labels, None] + 2)
 
     def by_pair(values: Array, mirror: int) -> Array:
+        """Sums over the rows of both classes of each pair. `mirror` is -1 where swapping the two flips the sign."""
         sums = np.bincount(cells, (values * weights).ravel(), classes**2).reshape(classes, classes)
         return sums + mirror * sums.T
 
@@ -101,7 +102,7 @@ def calibrate_pairs(own_margins: Array, target: Target) -> tuple[Array, Array]:
         chances = sigmoid(own_margins * slopes[labels] + offsets[labels])
         errors, bends = chances - goal, chances * (1 - chances)
         pull, stiffness = by_pair(errors * own_margins, 1), by_pair(bends * own_margins**2, 1)
-        if step < 6:
+        if step < 6:  # first one slope for all pairs; then each pair's own slope and offset, by a 2 x 2 system
             common = float(np.clip(common - pull.sum() / (stiffness.sum() + _PRIOR), common / 2, common + 2))
             slopes[:] = common
             continue

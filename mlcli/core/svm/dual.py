@@ -54,12 +54,12 @@ class Trainer:
         """A machine for each of the `trials` (rows to learn from) and a last one for all rows, with its outcomes."""
         members = self._members()
         masks = [np.bincount(rows, minlength=len(self.target)) > 0 for rows in trials]
-        pairs = list(combinations(range(self.target.classes), 2))
+        pairs, threads = list(combinations(range(self.target.classes), 2)), parallel.threads()
 
         def solve(index: int) -> list[Outcome]:
             first, second = pairs[index]
-            own = context.share(min(1.0, 2 * parallel.CORES / (len(pairs) - index)))
-            return self._contest(np.append(members[first], members[second]), len(members[first]), masks, own)
+            own = context.share(min(1.0, 2 * threads / (len(pairs) - index)))  # twice an even share: pairs differ
+            return self._fit_pair(np.append(members[first], members[second]), len(members[first]), masks, own)
 
         by_machine = list(zip(*parallel.each(solve, range(len(pairs)))))
         return [self._assemble(pairs, list(outcomes)) for outcomes in by_machine], list(by_machine[-1])
@@ -68,7 +68,7 @@ class Trainer:
         """Where two classes overlap, a hard margin's weights grow until they reach their bound or the steps run out."""
         rough = replace(self, tol=0.5, max_iter=self.max_iter or 500_000)
         for first, second in combinations(self._members(), 2):
-            [outcome] = rough._contest(np.append(first, second), len(first), [], context)
+            [outcome] = rough._fit_pair(np.append(first, second), len(first), [], context)
             if context.seconds_left() <= 0:
                 break
             if outcome.bounded or not outcome.converged:
@@ -78,10 +78,11 @@ class Trainer:
     def _members(self) -> list[Array]:
         return [np.flatnonzero(self.target.values == label) for label in range(self.target.classes)]
 
-    def _contest(self, rows: Array, first_size: int, masks: list[Array], context: Context) -> list[Outcome]:
+    def _fit_pair(self, rows: Array, first_size: int, masks: list[Array], context: Context) -> list[Outcome]:
         """One pair of classes; a positive margin is for the second.
 
-        A trial only pins its held-out rows at zero. So all share one cache, and the last fit starts from a trial's end.
+        A trial is the same problem with its held-out rows bounded at zero. So all fits share one cache, and the final
+        one starts from the last trial's solution.
         """
         signs = np.where(np.arange(len(rows)) < first_size, -1.0, 1.0)
         bounds = np.full(len(rows), self.C) if self.target.weights is None else self.C * self.target.weights[rows]

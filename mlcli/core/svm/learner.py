@@ -10,7 +10,7 @@ from mlcli.core import splits
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Fitted, Learner, Needs, Search
-from mlcli.core.linear.descending import LINEAR_NEEDS, report_stop
+from mlcli.core.linear.descent import LINEAR_NEEDS, report_stop
 from mlcli.core.linear.fit import LinearFit, only_class, present_classes
 from mlcli.core.matrix import Matrix, Target
 from mlcli.core.svm.calibration import Calibration, calibrate, calibrate_pairs, calibration_splits
@@ -51,7 +51,7 @@ class Svm(Learner):
         "auto", description="primal is for the linear kernel, and auto takes it for large or sparse tables"
     )
     tol: float | None = Field(
-        None, gt=0, lt=1, description="How close to optimal SMO gets; unless given 1e-5, or 1e-3 where that takes long"
+        None, gt=0, lt=1, description="How close to optimal to get; unless given 1e-5, or 1e-3 for primal or long fits"
     )
     max_iter: int | None = Field(None, ge=1, description="The most steps of a solver")
     cache_size: float = Field(400, gt=0, description="Megabytes for kernel values, for each fit that runs at once")
@@ -119,7 +119,7 @@ class Svm(Learner):
     def _fit_primal(self, matrix: Matrix, target: Target, context: Context, C: float, epsilon: float = 0) -> LinearFit:
         from mlcli.core.svm.primal import LinearMachine
 
-        machine = LinearMachine(C=C, epsilon=epsilon, tol=1e-3, max_iter=self.max_iter or 1000)
+        machine = LinearMachine(C=C, epsilon=epsilon, tol=self.tol or 1e-3, max_iter=self.max_iter or 1000)
         return machine.fit(matrix, target, context).noting({"kernel": "linear", "C": C})
 
     def _trainer(self, matrix: Matrix, target: Target, kernel: str, C: float) -> Trainer:
@@ -136,7 +136,7 @@ class Svm(Learner):
     def _gamma(self, matrix: Matrix) -> float:
         if not isinstance(self.gamma, str):
             return self.gamma
-        width = max(len(matrix.layout.features), 1)
+        width = max(matrix.layout.width, 1)
         blocks = [matrix.dense.ravel("K")] + ([] if matrix.sparse is None else [matrix.sparse.data])
         mean = sum(cells.sum() for cells in blocks) / (len(matrix) * width)
         variance = sum(cells @ cells for cells in blocks) / (len(matrix) * width) - mean**2
@@ -168,7 +168,7 @@ def _calibrated(machines: list[Machine], held: list[Matrix], truth: Target) -> t
 
 
 def _without_offsets(machine: Machine, calibration: Calibration) -> tuple[Machine, Calibration]:
-    """A hard margin promises that every training row is on its own side, which offsets or soft contests may break."""
+    """A hard margin promises that every training row is on its own side, which calibration could break."""
     if machine.bias.ndim > 1:
         machine = machine.rescaled(np.full(machine.bias.shape, 1 + np.log(len(machine.bias))), 0 * machine.bias)
     return machine, Calibration(max(calibration.slope, 1.0), 0 * calibration.offsets)
@@ -177,6 +177,7 @@ def _without_offsets(machine: Machine, calibration: Calibration) -> tuple[Machin
 def _finish(
     machine: Machine, calibration: Calibration, support: Support, present: Array, facts: dict[str, Cell]
 ) -> Fitted:
+    """The fit: plain coefficients for one linear margin, and otherwise the support vectors."""
     classes = len(support.counts) if len(present) > 1 else 0
     if len(present) == 2:
         facts = {**facts, "log-odds per unit of margin": calibration.slope}

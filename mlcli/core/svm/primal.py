@@ -10,7 +10,7 @@ import numpy as np
 
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
-from mlcli.core.linear.descending import Descent
+from mlcli.core.linear.descent import Descent
 from mlcli.core.linear.fit import LinearFit
 from mlcli.core.linear.losses import Loss
 from mlcli.core.linear.objective import Objective
@@ -51,7 +51,7 @@ class Hinge(Loss):
     def curvature(self, scores: Array, truth: Array) -> Array:
         rounded = sum(np.abs(shortfall) <= self.width / 2 for shortfall, _ in self._shortfalls(scores, truth))
         curvature = np.asarray(rounded / self.width)
-        curvature[:, 0] += 1  # never quite flat, lest the intercept's step be endless
+        curvature[:, 0] += 1  # with no curvature at all, the intercept's step would be infinite
         return curvature
 
 
@@ -64,10 +64,10 @@ class LinearMachine(Descent):
     def fit(self, matrix: Matrix, target: Target, context: Context) -> LinearFit:
         if not target.classes:
             return self._margins(matrix, target, context)
-        plenty = np.bincount(target.values).min() >= _ROWS_A_FEATURE * len(matrix.layout.features) / target.classes
+        plenty = np.bincount(target.values).min() >= _ROWS_A_FEATURE * matrix.layout.width / target.classes
         splits = [] if plenty else calibration_splits(target, context)
         rough, own = self.model_copy(update={"tol": 3e-2}), context.share(0.4)
-        with collecting():  # a trial that stops short is no news
+        with collecting():  # a trial that stops short needs no notice
             trials = [rough._margins(matrix.take(train), target.take(train), own) for train, _ in splits]
         fit = self._margins(matrix, target, context)
         held = [test for _, test in splits] or [thinned(np.arange(len(target)), target)]

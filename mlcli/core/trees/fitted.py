@@ -11,13 +11,12 @@ from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.core.out_of_bag import out_of_bag_blocks
 from mlcli.core.trees.columns import TreeColumns
 from mlcli.core.trees.forest import Forest
-from mlcli.document import Bars, Block, Facts, Grid
+from mlcli.core.trees.importance import SHOWN, importance_blocks
+from mlcli.document import Block, Facts, Grid
 from mlcli.stored import require
 
 if TYPE_CHECKING:
     from mlcli.core.trees.grower import Grown
-
-SHOWN = 20  # columns in a ranking
 
 
 @dataclass(frozen=True)
@@ -44,15 +43,8 @@ class LeafSums(Fitted):
     def predict(self, matrix: Matrix) -> Array:
         return self.finish(self.forest.predict(self.columns(matrix)))
 
-    def importance_blocks(self, layout: Layout) -> list[Block]:
-        features, removed = layout.features, dict[str, float]()
-        for (origin,), importance in zip(self.origins(), self.importances.tolist()):
-            for source in features[origin].sources:
-                removed[source] = removed.get(source, 0.0) + importance / len(features[origin].sources)
-        names = sorted((name for name in removed if removed[name] > 0), key=lambda name: -removed[name])[:SHOWN]
-        shares = [removed[name] / sum(removed.values()) for name in names]
-        note = "Measured on training rows, so it favours columns with many values."
-        return [Bars("Impurity removed by each column", "share", names, shares, note=note)] if names else []
+    def _importance_blocks(self, layout: Layout) -> list[Block]:
+        return importance_blocks("Impurity removed by each column", self.importances, self.origins(), layout)
 
 
 @dataclass(frozen=True)
@@ -62,7 +54,7 @@ class ForestFit(LeafSums):
     def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
         trees, nodes = len(self.forest.roots), len(self.forest.left)
         size = Facts("Forest", [("trees", trees), ("leaves a tree", (nodes + trees) // (2 * trees))])
-        return [size, *out_of_bag_blocks(self.out_of_bag), *self.importance_blocks(layout)]
+        return [size, *out_of_bag_blocks(self.out_of_bag), *self._importance_blocks(layout)]
 
 
 @dataclass(frozen=True)
@@ -87,7 +79,7 @@ class TreeFit(LeafSums):
     def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
         from mlcli.core.trees.rules import rule_blocks
 
-        return [*rule_blocks(self, layout, labels), *self._gain_blocks(layout), *self.importance_blocks(layout)]
+        return [*rule_blocks(self, layout, labels), *self._gain_blocks(layout), *self._importance_blocks(layout)]
 
     def _gain_blocks(self, layout: Layout) -> list[Block]:
         if self.root_gains is None:

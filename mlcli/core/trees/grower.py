@@ -8,7 +8,7 @@ from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.kernel import kernel
 from mlcli.core.matrix import Target
-from mlcli.core.trees.binning import GAP, find_bins
+from mlcli.core.trees.binning import GAP, find_bins, to_bins
 from mlcli.core.trees.forest import Forest
 from mlcli.core.trees.splitting import (
     CONSTANT,
@@ -92,7 +92,7 @@ def fine_bins(columns: Array) -> int:
 
 def bin_columns(columns: Array, most: int) -> Binned:
     bins = find_bins(columns, most, sample=max(100_000, 2 * most))
-    codes = bins.apply(columns).astype(np.uint16, copy=False)
+    codes = to_bins(columns, bins.edges).astype(np.uint16, copy=False)
     examples = bins.edges.copy()
     step = max(1, columns.shape[1] // 100_000) | 1
     np.put_along_axis(examples, codes[:, ::step], columns[:, ::step], axis=1)

@@ -61,7 +61,7 @@ def grow_multiway(
 ) -> tuple[Grown, Array, Choice]:
     """The tree, each row's leaf, and what was noted on the way."""
     work, scratch, tree = allocate(binned, target, 0, NODES_PER_ROW)
-    # Entries: index, start, stop, depth, the half that holds the rows, a chain's column + 1, its first and last bin.
+    # Entries: index, start, stop, depth, the half that holds the rows, a chain's column, its first and last bin.
     stack, count = np.zeros((3 * len(target) + 64, 8), np.int64), len(nominal)
     stack[0, 2] = work.rows.shape[1]
     figures = np.zeros(count), np.zeros(count), np.zeros((count, 3), np.int64), np.zeros((count, 2))
@@ -81,16 +81,8 @@ def _grow(
     while height and done < WORK_PER_CALL:
         height -= 1
         top = work.stack[height]
-        index, start, stop, depth, half, column, low, high = (
-            top[0],
-            top[1],
-            top[2],
-            top[3],
-            top[4],
-            top[5] - 1,
-            top[6],
-            top[7],
-        )
+        index, start, stop, depth, half = top[0], top[1], top[2], top[3], top[4]
+        column, low, high = top[5], top[6], top[7]
         if start == stop:
             tree.cover[index] = tree.mean[index] = tree.impurity[index] = 0.0
             make_leaf(tree, index, work.rows[half, start:stop], work)
@@ -115,7 +107,7 @@ def _grow(
         middle = split_node(binned, column, cut, index, half, start, stop, work, tree)
         for right in range(1, -1, -1):
             top = work.stack[height]
-            top[0], top[3], top[4], top[5] = tree.left[index] + right, depth, 1 - half, column + 1
+            top[0], top[3], top[4], top[5] = tree.left[index] + right, depth, 1 - half, column
             top[1], top[2] = (middle, stop) if right else (start, middle)
             top[6], top[7] = (0, 0) if low == high else (cut.above, high) if right else (low, cut.below)
             height += 1

@@ -56,6 +56,8 @@ class BinaryTree(AnyTree):
     def _columns_tried(self, target: Target, columns: int) -> int:
         wanted = self.max_features
         if wanted == "auto":
+            if target.classes > 2:  # a column parts only some of the classes, so a node needs more to choose from
+                return min(math.ceil(1.5 * math.sqrt(columns)), columns)
             wanted = "sqrt" if target.classes else None
         if isinstance(wanted, str):
             return max(1, int(math.sqrt(columns) if wanted == "sqrt" else math.log2(columns)))

@@ -39,7 +39,8 @@ class RandomForest(BinaryTree):
     max_features: Annotated[Count | Share | Literal["auto", "sqrt", "log2"] | None, AS_SPELLED, Search(0.05, 1.0)] = (
         Field(
             "auto",
-            description="Columns tried at a node: a count, a share, sqrt or log2. auto is sqrt for classes, else all.",
+            description="Columns tried at a node: a count, a share, sqrt or log2. "
+            "auto is sqrt for two classes, 1.5 times that for more, and all for numbers.",
         )
     )
     bootstrap: bool = Field(True, description="Give each tree a resample of the rows, drawn with replacement.")
@@ -59,7 +60,9 @@ class RandomForest(BinaryTree):
         resampled = self.bootstrap or self.max_samples is not None
         scored = scored_rows(len(target) if self.oob_score and resampled else 0, len(columns), context)
         scored_values = columns.T[scored]
-        centre = 0.0 if target.classes else float(target.average())  # float32 leaves keep only the difference
+        # Leaves hold the difference from the mean, in single precision unless it is out of that range.
+        centre = 0.0 if target.classes else float(target.average())
+        dtype = np.float32 if target.classes or 1e-30 < np.ptp(target.values) < 1e30 else np.float64
 
         def member(index: int) -> Member | None:
             if index and context.seconds_left() <= 0:
@@ -70,7 +73,7 @@ class RandomForest(BinaryTree):
             grown, leaf = grow(binned, sample, limits, int(random.integers(2**63)), context)
             if index and context.seconds_left() <= 0:  # it may have been cut short
                 return None
-            tree, unseen = _compact(grown, leaf, sample, centre), np.flatnonzero(leaf[scored] < 0)
+            tree, unseen = _compact(grown, leaf, sample, centre, dtype), np.flatnonzero(leaf[scored] < 0)
             votes = tree.predict(scored_values[unseen].T) if len(unseen) else np.empty((0, tree.value.shape[1]))
             return Member(tree, grown.importances(len(columns)), (unseen, votes))
 
@@ -99,17 +102,17 @@ def _shares(target: Target, trees: int) -> tuple[float, Array]:
     return 1 / votes, (average if target.classes > 2 else 1 - average[:1]) * PRIOR_VOTES / votes
 
 
-def _compact(grown: Grown, leaf: Array, sample: Target, centre: float) -> Forest:
-    """The tree with float32 values. With many classes, the pure leaves of a class share one row of values."""
+def _compact(grown: Grown, leaf: Array, sample: Target, centre: float, dtype: type) -> Forest:
+    """The tree with its values as `dtype`. With many classes, the pure leaves of a class share one row of values."""
     if (classes := sample.classes) <= 2:
-        return grown.as_forest((grown.mean - centre).astype(np.float32)[:, None])
+        return grown.as_forest((grown.mean - centre).astype(dtype)[:, None])
     mixed = np.flatnonzero((grown.threshold == np.inf) & (grown.impurity > 0))
     slot = grown.mean.astype(np.int32)
     slot[mixed] = classes + np.arange(len(mixed))
     rows = np.flatnonzero((leaf >= 0) & (slot[leaf] >= classes))
     cells = (slot[leaf[rows]] - np.int64(classes)) * classes + sample.values[rows]
     sums = np.bincount(cells, sample.row_weights()[rows], len(mixed) * classes).reshape(-1, classes)
-    return grown.as_forest(np.vstack([np.eye(classes), sums / grown.cover[mixed, None]], dtype=np.float32), slot)
+    return grown.as_forest(np.vstack([np.eye(classes), sums / grown.cover[mixed, None]], dtype=dtype), slot)
 
 
 def _join(trees: list[Forest], share: float) -> Forest:
@@ -120,7 +123,7 @@ def _join(trees: list[Forest], share: float) -> Forest:
     shared = 0 if trees[0].slot is None else trees[0].value.shape[1]  # the pure leaves' rows, kept once
     values = [trees[0].value[:shared], *(tree.value[shared:] for tree in trees)]
     parts["value"] = np.concatenate(values)
-    parts["value"] *= np.float32(share)
+    parts["value"] *= share
     if shared:
         moves = np.cumsum([0, *map(len, values[1:-1])], dtype=np.int32)
         slots = (np.asarray(tree.slot) for tree in trees)

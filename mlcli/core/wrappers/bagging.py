@@ -12,12 +12,12 @@ from mlcli.core.context import Context
 from mlcli.core.learner import Fitted, Learner, Needs, Search
 from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.core.out_of_bag import average_votes, out_of_bag_blocks, out_of_bag_scores, resample, scored_rows
+from mlcli.core.tasks import TasksOf
 from mlcli.core.trees.cart import Tree
 from mlcli.core.trees.parameters import BinaryTree
 from mlcli.core.trees.random_forest import RandomForest
 from mlcli.core.wrappers.members import fit_members
 from mlcli.document import Block, Facts, Section
-from mlcli.errors import MlcliError
 from mlcli.stored import require
 
 
@@ -39,6 +39,8 @@ class BaggingFit(Fitted):
 
 class Bagging(Learner):
     """Averages any learner over resamples of the rows, which steadies one that changes much with its rows."""
+
+    tasks = TasksOf(lambda bagging: bagging.estimator.tasks)
 
     estimator: Learner = Field(Tree(), description="The learner to repeat. Set its parameters as estimator.NAME.")
     n_estimators: Annotated[int, Search(10, 100, log=True)] = Field(
@@ -62,9 +64,6 @@ class Bagging(Learner):
         return self.estimator.needs
 
     def fit(self, matrix: Matrix, target: Target, context: Context) -> Fitted:
-        task = "classification" if target.classes else "regression"
-        if task not in self.estimator.tasks:
-            raise MlcliError(f"The estimator of bagging does not do {task}. Choose another, or set --task.")
         if forest := self._as_forest():
             return forest.fit(matrix, target, context)
         drawn = amount(self.max_samples, int(np.count_nonzero(target.row_weights())))

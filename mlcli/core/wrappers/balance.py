@@ -14,7 +14,7 @@ from mlcli.core.wrappers.held_out import held_out
 from mlcli.document import Block, Text
 
 FEWEST_HELD_OUT = 3  # rows of each class, below which Bayes' rule is the safer guide
-# Shares of even odds to mix in. No factor moves a probability of 0 or 1, and trees and neighbours give those.
+# How much of equal probabilities to mix in first: trees and neighbours predict 0 and 1, which no factor can move.
 BLURS = (1e-9, 0.003, 0.02, 0.06, 0.15, 0.3, 0.6)
 
 
@@ -45,8 +45,10 @@ class Balanced(Learner):
         return self.estimator.needs
 
     def fit(self, matrix: Matrix, target: Target, context: Context) -> BalancedFit:
-        """Bayes' rule gives the correction only for a learner that takes on the balanced shares in full. A deep tree
-        hardly does, so the correction is measured: on rows held out from further fits."""
+        """The correction is measured on rows held out from further fits.
+
+        Bayes' rule would give it only for a learner that takes on the balanced shares in full, as a deep tree does not.
+        """
         from mlcli.core.wrappers.rebalancing import METHODS, undersampled_rows
 
         balanced = METHODS[self.method](matrix, target, context.share(0.4))

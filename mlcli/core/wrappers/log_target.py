@@ -22,6 +22,8 @@ LARGEST_LOG = 300.0  # so that a wild extrapolation, and its square, stay finite
 
 @dataclass(frozen=True)
 class LogTargetFit(Fitted):
+    """A fit on a log scale: of ln y, or of ln(mean of y) under a Poisson loss, which needs no correction."""
+
     inner: Fitted
     smearing: float  # the correction for bias: exp(prediction) alone would estimate the median
 
@@ -29,9 +31,8 @@ class LogTargetFit(Fitted):
         return self.smearing * np.exp(np.minimum(self.inner.predict(matrix), LARGEST_LOG))
 
     def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
-        note = (
-            f"What follows is about ln(target). A prediction is {self.smearing:.4g} x exp(that), to correct for bias."
-        )
+        correction = "" if self.smearing == 1 else f" x {self.smearing:.4g}, which corrects for bias"
+        note = f"What follows describes a score on a log scale. A prediction is exp(score){correction}."
         return [Text(note, "note"), *self.inner.learned(layout, labels)]
 
 
@@ -47,11 +48,7 @@ class LogTarget(Learner):
         return self.estimator.needs
 
     def fit(self, matrix: Matrix, target: Target, context: Context) -> LogTargetFit:
-        if (refused := target.values[target.values <= 0]).size:
-            raise MlcliError(
-                f"A log target needs values above zero, but the target has {counted(len(refused), 'value')} at or "
-                f"below it, such as {refused[0]:g}. Leave out --transform-target log, or shift the target first."
-            )
+        check_positive(target, "Leave out --transform-target log, or shift the target first.")
         logs = replace(target, values=np.log(target.values))
         inner = self.estimator.fit(matrix, logs, context.share(0.4))
         # A line's residuals are about as large on new rows. Those of a flexible learner may all be zero on its own.
@@ -60,6 +57,14 @@ class LogTarget(Learner):
             return LogTargetFit(inner, _smearing(inner, matrix, logs))
         rows, predictions = trial
         return LogTargetFit(inner, _shortfall(logs.take(rows), predictions))
+
+
+def check_positive(target: Target, remedy: str) -> None:
+    if len(refused := target.values[target.values <= 0]):
+        raise MlcliError(
+            f"A log target needs values above zero, but the target has {counted(len(refused), 'value')} at or "
+            f"below it, such as {refused[0]:g}. {remedy}"
+        )
 
 
 def _shortfall(logs: Target, predictions: Array) -> float:

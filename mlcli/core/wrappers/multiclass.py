@@ -12,7 +12,7 @@ from mlcli.core.learner import Fitted, Learner, Needs
 from mlcli.core.links import softmax
 from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.core.wrappers.members import fit_members
-from mlcli.document import Block, Facts, Section
+from mlcli.document import Block, Cell, Facts, Section
 from mlcli.errors import MlcliError
 from mlcli.stored import require
 
@@ -58,8 +58,8 @@ class MulticlassFit(Fitted):
             is_rest = self.scheme == "ovr" and side.sum() > 1
             return "the rest" if is_rest else " or ".join(labels[code] for code in self.present[side])
 
-        facts = [("scheme", SCHEMES[self.scheme]), ("two-class fits", len(self.members))]
-        blocks: list[Block] = [Facts("Many classes", facts)]  # type: ignore[arg-type]
+        facts: list[tuple[str, Cell]] = [("scheme", SCHEMES[self.scheme]), ("two-class fits", len(self.members))]
+        blocks: list[Block] = [Facts("Many classes", facts)]
         for member, sides in zip(self.members[:SHOWN_MEMBERS], self.code.T):
             against, chosen = name(sides < 0), name(sides > 0)
             blocks.append(Section(f"{chosen} against {against}", member.learned(layout, (against, chosen))))

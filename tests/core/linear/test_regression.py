@@ -7,6 +7,7 @@ from sklearn import linear_model
 from mlcli.core import parallel
 from mlcli.core.context import Context
 from mlcli.core.linear import normal_equations
+from mlcli.core.linear.design import Design
 from mlcli.core.matrix import Feature, Layout, Matrix, Target
 from mlcli.core.registry import make_learner
 from mlcli.errors import MlcliError
@@ -73,6 +74,11 @@ def test_timestamps_that_differ_by_seconds_are_not_taken_for_twins():
     fitted = fit("linear", {}, matrix, Target(y))
     assert fitted.facts["rank"] == 3
     np.testing.assert_allclose(fitted.predict(matrix), y, atol=1e-5)
+
+
+def test_a_mostly_constant_column_costs_no_copy_of_the_table():
+    matrix = Matrix.of(np.where(np.arange(1000) == 1, 31.6, -0.03)[:, None])
+    assert Design(matrix, 1).dense is matrix.dense
 
 
 @pytest.mark.parametrize("name", ["ridge", "lasso", "elastic-net"])

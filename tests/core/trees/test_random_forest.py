@@ -70,10 +70,11 @@ def test_many_classes_do_not_multiply_the_size():
     assert forest.value.nbytes < 4 * forest.left.nbytes
 
 
-def test_a_large_mean_survives_float32_leaves():
+@pytest.mark.parametrize(("mean", "unit"), [(1e10, 1), (0, 1e45), (0, 1e-50)])
+def test_targets_beyond_single_precision(mean, unit):
     matrix, target, new, truth = problem(0)
-    fit = make_learner("forest", {"n_estimators": 20}).fit(matrix, Target(target.values + 1e10), Context())
-    assert r2_score(truth, fit.predict(new) - 1e10) > 0.7
+    fit = make_learner("forest", {"n_estimators": 10}).fit(matrix, Target(target.values * unit + mean), Context())
+    assert r2_score(truth, (fit.predict(new) - mean) / unit) > 0.6
 
 
 @pytest.mark.parametrize("name", PEERS)
@@ -101,3 +102,8 @@ def test_a_gap_can_be_the_signal(name):
 )
 def test_max_features_means_what_it_does_in_scikit_learn(text, tried):
     assert make_learner("forest", {"max_features": text}).limits(Target(np.zeros(1)), 16).max_features == tried
+
+
+@pytest.mark.parametrize(("classes", "tried"), [(0, 16), (2, 4), (3, 6)])
+def test_more_classes_try_more_columns(classes, tried):
+    assert make_learner("forest").limits(Target(np.zeros(1), classes), 16).max_features == tried

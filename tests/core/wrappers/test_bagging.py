@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+import mlcli
 from mlcli.core.context import Context
 from mlcli.core.matrix import Matrix, Target
 from mlcli.core.registry import make_learner
@@ -27,8 +29,14 @@ def test_nested_parameters_reach_the_trees():
     assert forest.cover[forest.roots].tolist() == [150] * 4
 
 
-def test_estimators_that_cannot_do_the_job():
+def test_an_estimator_without_a_target_is_refused():
     with pytest.raises(MlcliError, match="needs a learner that predicts a target"):
         bag(estimator="kmeans")
-    with pytest.raises(MlcliError, match="does not do regression"):
-        bag(estimator="c45")
+
+
+def test_the_estimator_settles_the_task():
+    grades = pd.DataFrame({"x": X[:, 0], "grade": np.digitize(Y, [-2, 0, 2])})
+    options = {"model": "bagging", "params": {"estimator": "linear", "n_estimators": 2}, "no_validate": True}
+    assert mlcli.train(grades, "grade", **options).model.task == "regression"
+    with pytest.raises(MlcliError, match="is for regression"):
+        mlcli.train(grades, "grade", task="classification", **options)

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
+from mlcli.core.baseline import BaselineFit
 from mlcli.core.context import Context
-from mlcli.core.matrix import Matrix, Target
+from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.core.registry import make_learner
-from mlcli.core.wrappers.log_target import LogTarget
+from mlcli.core.wrappers.log_target import LogTarget, LogTargetFit
 from mlcli.errors import MlcliError
 
 
@@ -17,6 +18,12 @@ def test_predicts_the_mean_and_not_the_median(name, params):
     y = np.exp(2 * x[:, 0] + random.normal(size=4000))
     fit = LogTarget(estimator=make_learner(name, params)).fit(Matrix.of(x), Target(y), Context())
     assert fit.predict(Matrix.of(new)).mean() == pytest.approx(np.exp(2 * new[:, 0] + 0.5).mean(), rel=0.07)
+
+
+@pytest.mark.parametrize(("smearing", "ending"), [(1.0, "exp(score)."), (1.25, "x 1.25, which corrects for bias.")])
+def test_the_note_names_a_correction_only_where_there_is_one(smearing, ending):
+    [note, _] = LogTargetFit(BaselineFit(np.array(0.0)), smearing).learned(Layout(), ())
+    assert note.text.endswith(ending)
 
 
 def test_refuses_zero():
