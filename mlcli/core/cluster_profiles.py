@@ -21,7 +21,7 @@ def profile_blocks(fit: KMeansFit, layout: Layout) -> list[Block]:
     ]
     note = f"The {len(rows)} largest of {len(shares):,}." if len(rows) < len(shares) else ""
     blocks: list[Block] = [
-        Grid("Clusters", ("cluster", "rows", "share", "stands out by"), rows, note),
+        Grid("Clusters", ("cluster", "rows", "share", "stands out by"), rows, note, alike="columns"),
         _means(fit, overall, standing, layout),
     ]
     plots = [_scatter(fit)]
@@ -45,7 +45,9 @@ def _means(fit: KMeansFit, overall: Array, standing: Array, layout: Layout) -> G
         values[np.abs(values) < 1e-9 * np.abs(values).max()] = 0  # what is left of a zero after scaling and back
         rows.append([feature.name, *values.tolist()])
     header = ("feature", *(f"cluster {cluster}" for cluster in range(means.shape[1] - 1)), "all rows")
-    return Grid("Mean of each cluster", header, rows, "The features that part the clusters most come first.")
+    return Grid(
+        "Mean of each cluster", header, rows, "The features that part the clusters most come first.", alike="rows"
+    )
 
 
 def _scatter(fit: KMeansFit) -> Plot:

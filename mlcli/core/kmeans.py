@@ -91,7 +91,7 @@ class KMeans(Learner):
         sizes = np.bincount(best.labels, weights, count)
         order = np.argsort(-sizes, kind="stable")
         metrics = {"inertia": best.inertia, "silhouette": silhouette(matrix, best.labels, context)}
-        plotted = matrix.dense[spread_rows(len(matrix), PLOTTED_ROWS)].astype(np.float32)
+        plotted = matrix.dense[spread_rows(len(matrix), PLOTTED_ROWS)].clip(-1e38, 1e38).astype(np.float32)
         return KMeansFit(best.centres[order] + mean, sizes[order], metrics, tried, plotted)
 
     def _rough(self) -> Self:

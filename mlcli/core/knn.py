@@ -21,7 +21,7 @@ from mlcli.stored import require
 Metric = Literal["minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "pearson", "correlation"]
 ANGULAR = ("cosine", "pearson", "correlation")
 MOST_SECONDS = 2 * 3600  # of one core, to predict as many rows as were trained on
-QUERIES = 1024  # voted on at a time
+QUERIES = 1024  # rows placed or voted on at a time
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Knn(Learner):
     def fit(self, matrix: Matrix, target: Target, context: Context) -> KnnFit:
         rows = context.random().permutation(np.flatnonzero(target.row_weights()))
         rows = rows[: self._affordable(len(rows), matrix.dense.shape[1], context)]
-        points = _placed(matrix.take(rows).dense, self.metric, are_queries=False)
+        points = _points(matrix.dense, rows, self.metric)
         count = min(self.n_neighbors, len(rows))
         if count < self.n_neighbors:
             notify(
@@ -129,6 +129,18 @@ class Knn(Learner):
             "neighbours", "knn keeps only a sample of the rows, to stay within the time. A larger --budget keeps more."
         )
         return max(int(rows * allowed / seconds), 2000)
+
+
+def _points(dense: Array, rows: Array, metric: str) -> Array:
+    """These rows as points, in this order. Going by blocks makes them the only copy of the matrix."""
+    points = np.empty((len(rows), _placed(dense[:1], metric, are_queries=False).shape[1]))
+    places = np.argsort(rows)  # so that the matrix is read from top to bottom
+
+    def place(block: slice) -> None:
+        points[places[block]] = _placed(dense[rows[places[block]]], metric, are_queries=False)
+
+    parallel.over_rows(place, len(rows), QUERIES)
+    return points
 
 
 def _placed(dense: Array, metric: str, *, are_queries: bool) -> Array:

@@ -18,6 +18,8 @@ from mlcli.stored import require
 
 MOST_FOR_FULL_SVD = 1000  # rows and columns; past this, a few components are found by subspace iteration
 SPARE_DIRECTIONS, ITERATIONS = 20, 7
+BLOCK_ROWS = 4096  # centred at a time
+MOST_PARTS = 8  # for threads to share; each holds a covariance matrix of its own
 SHOWN_COMPONENTS, LOADED_COMPONENTS, SHOWN_FEATURES = 20, 6, 25
 
 
@@ -57,7 +59,7 @@ class PcaFit(Fitted):
         numbers = list(range(1, len(shares) + 1))
         curves = [Series("each", numbers, shares), Series("cumulative", numbers, totals)]
         return [
-            Grid("Explained variance", ("component", "variance", "share", "cumulative"), rows, note),
+            Grid("Explained variance", ("component", "variance", "share", "cumulative"), rows, note, alike="columns"),
             self._loadings(layout),
             Section("", [Plot("Scree plot", "component", "share", curves)], page_only=True),
         ]
@@ -69,7 +71,7 @@ class PcaFit(Fitted):
         if len(shown) < len(loadings):
             note += f" These are the {len(shown)} features of {len(loadings):,} that weigh most."
         rows = [[layout.dense[feature].name, *loadings[feature].tolist()] for feature in shown]
-        return Grid("Loadings", ("feature", *self.outputs[:LOADED_COMPONENTS]), rows, note)
+        return Grid("Loadings", ("feature", *self.outputs[:LOADED_COMPONENTS]), rows, note, alike="columns")
 
 
 class Pca(Learner):
@@ -99,7 +101,7 @@ class Pca(Learner):
         shares = weights / weights.sum()
         mean = shares @ dense
         scales = np.sqrt(shares * rows / max(rows - 1, 1))  # so that squared singular values are sample variances
-        variances, axes, total = principal_axes(dense, mean, scales, count, context)
+        variances, axes, total = _principal_axes(dense, mean, scales, count, context)
         if not total > 1e-28 * (mean @ mean):
             raise MlcliError("pca needs a column that varies, but all the rows are alike.")
         if isinstance(self.n_components, float) and self.n_components < 1:
@@ -109,7 +111,7 @@ class Pca(Learner):
         return PcaFit(mean, kept * signs[:, None], variances[:most], total, self.whiten)
 
 
-def principal_axes(
+def _principal_axes(
     dense: Array, mean: Array, scales: Array, count: int, context: Context
 ) -> tuple[Array, Array, float]:
     """Of scales x (dense - mean): `count` or more squared singular values, their right vectors, and the sum of all."""
@@ -122,13 +124,13 @@ def principal_axes(
     few_of_many = min(dense.shape) > max(MOST_FOR_FULL_SVD, 10 * count)
     if len(dense) >= dense.shape[1] and not few_of_many:
         # A tall table has the right vectors of its small covariance matrix, which needs no copy of the table.
-        def covariance_of(half: slice) -> Array:
-            blocks = (
-                centred(slice(start, min(start + 4096, half.stop))) for start in range(half.start, half.stop, 4096)
-            )
+        def covariance_of(part: slice) -> Array:
+            starts = range(part.start, part.stop, BLOCK_ROWS)
+            blocks = (centred(slice(start, min(start + BLOCK_ROWS, part.stop))) for start in starts)
             return np.asarray(sum(block.T @ block for block in blocks))
 
-        covariance = np.asarray(sum(parallel.over_rows(covariance_of, len(dense), max(4096, -(-len(dense) // 8)))))
+        part_rows = max(BLOCK_ROWS, -(-len(dense) // MOST_PARTS))
+        covariance = np.asarray(sum(parallel.over_rows(covariance_of, len(dense), part_rows)))
         _, variances, axes = np.linalg.svd(covariance, hermitian=True)
         return variances, axes, float(np.trace(covariance))
 

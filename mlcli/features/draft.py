@@ -30,7 +30,7 @@ class Draft:
         # By input column, from the options:
         self.scalings: dict[str, str] = {}
         self.keeps_gaps: set[str] = set()
-        self.level_limits: dict[str, tuple[int | None, float | None]] = {}  # most levels, least share of rows
+        self.level_limits: dict[str, tuple[int | None, float | None] | None] = {}  # most levels, least share of rows
         self.word_methods: dict[str, tuple[str, int | None]] = {}  # method, most words
 
     @property

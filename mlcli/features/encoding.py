@@ -30,8 +30,9 @@ def encode(draft: Draft, needs: Needs) -> Pipeline:
     for column in draft.columns("text"):
         from mlcli.features.text import fit_text
 
-        words = fit_text(draft, column, needs)
-        (sparse if needs.sparse and words.weighting != "presence" else dense).append(words)
+        default = needs.words if needs.sparse else "summary"
+        words = fit_text(draft, column, default)
+        (dense if default == "summary" or words.weighting == "presence" else sparse).append(words)
     check_fits(
         len(draft.table),
         sum(part.width for part in dense),
@@ -54,7 +55,7 @@ def _fit_onehots(draft: Draft, columns: list[Column], needs: Needs) -> tuple[lis
     rows, counts = len(draft.table), [level_counts(column) for column in columns]
 
     def fit_all(default_most: int | None) -> list[Expansion]:
-        limits = (draft.level_limits.get(column.name, (default_most, None)) for column in columns)
+        limits = (draft.level_limits.get(column.name) or (default_most, None) for column in columns)
         return [
             fit_onehot(column, count, common_levels(count, most, None if share is None else max(share * rows, 1)))
             for column, count, (most, share) in zip(columns, counts, limits)
@@ -71,11 +72,8 @@ def _fit_onehots(draft: Draft, columns: list[Column], needs: Needs) -> tuple[lis
 def _fit_numbers(draft: Draft, needs: Needs) -> Numbers:
     names = [column.name for column in draft.columns("number")]
     default = "zscore" if needs.scaled else "none"
-    filled, scalings = [not needs.gaps] * len(names), [default] * len(names)
-    if draft.keeps_gaps:
-        filled = [not needs.gaps and draft.keeps_gaps.isdisjoint(draft.sources(name)) for name in names]
-    if draft.scalings or draft.unscaled:
-        scalings = [_scaling(draft, name, default) for name in names]
+    filled = [not needs.gaps and draft.keeps_gaps.isdisjoint(draft.sources(name)) for name in names]
+    scalings = [_scaling(draft, name, default) for name in names]
     return fit_numbers(draft.table, names, filled, scalings, draft.weights)
 
 

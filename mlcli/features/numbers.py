@@ -1,6 +1,6 @@
 """Number columns into the dense block: gaps filled, then centred and scaled, many columns at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,17 +27,11 @@ class Numbers(Stored):
     def write(self, table: Table, out: Array) -> None:
         """Fill `out`, which is columns x rows."""
 
-        def write_chunk(chunk: slice) -> None:
-            block = _gather(table, self.columns[chunk], out[chunk])
+        def fill_and_scale(block: Array, chunk: slice) -> None:
             _fill(block, self.fill[chunk])
-            center, scale = self.center[chunk, None], self.scale[chunk, None]
-            if center.any() or (scale != 1).any():
-                with np.errstate(over="ignore"):
-                    block -= center
-                    block /= scale
-                block.clip(-LARGEST, LARGEST, out=block)
+            _scale(block, self.center[chunk], self.scale[chunk])
 
-        parallel.each(write_chunk, _chunks(len(self.columns), len(table)))
+        rewritten(table, self.columns, fill_and_scale, out)
 
     def describe(self) -> list[tuple[str, str]]:
         lines = []
@@ -48,6 +42,29 @@ class Numbers(Stored):
             elif not np.isnan(fill):
                 lines.append((name, gaps))
         return lines
+
+
+def rewritten(
+    table: Table, names: Sequence[str], change: Callable[[Array, slice], object], out: Array | None = None
+) -> Array:
+    """A copy of some columns, as columns x rows. `change` edits a block of it in place, given its slice of `names`."""
+    copy = np.empty((len(names), len(table))) if out is None else out
+    parallel.each(lambda chunk: change(_gather(table, names[chunk], copy[chunk]), chunk), chunks(*copy.shape))
+    return copy
+
+
+def standardised(blocks: Sequence[Array]) -> Array:
+    """The columns of blocks of rows x features, as features x rows: z-scores, with gaps at the median."""
+    shape = sum(block.shape[1] for block in blocks), len(blocks[0])
+    scores = np.concatenate([block.T for block in blocks], out=np.empty(shape))
+
+    def standardise(block: Array) -> None:
+        if np.isnan(block).any():
+            _fill(block, medians(block))
+        _scale(block, *spread(block, "zscore", None))
+
+    parallel.each(standardise, (scores[chunk] for chunk in chunks(*shape)))
+    return scores
 
 
 def fit_numbers(
@@ -72,7 +89,7 @@ def fit_numbers(
                 block if chosen.all() else block[chosen], method, weights
             )
 
-    parallel.each(fit_chunk, _chunks(count, len(table)))
+    parallel.each(fit_chunk, chunks(count, len(table)))
     return Numbers(tuple(columns), fill, center, scale)
 
 
@@ -133,16 +150,25 @@ def _means(block: Array, weights: Array | None) -> Array:
     return block.sum(axis=1) / block.shape[1] if weights is None else block @ weights / weights.sum()
 
 
-def _chunks(columns: int, rows: int) -> list[slice]:
+def chunks(columns: int, rows: int) -> list[slice]:
+    """Runs of columns that are worked on together: many where they are short, and one where they are long."""
     size = max(CHUNK_CELLS // max(rows, 1), 1)
     return [slice(start, start + size) for start in range(0, columns, size)]
 
 
 def _gather(table: Table, names: Sequence[str], out: Array) -> Array:
-    np.concatenate([table[name].values for name in names], out=out.reshape(-1))
+    np.concatenate([table.columns[name].values for name in names], out=out.reshape(-1))
     return out
 
 
 def _fill(block: Array, fill: Array) -> None:
     if not np.isnan(fill).all() and (gaps := np.isnan(block)).any():
         np.copyto(block, fill[:, None], where=gaps)
+
+
+def _scale(block: Array, center: Array, scale: Array) -> None:
+    if center.any() or (scale != 1).any():
+        with np.errstate(over="ignore"):
+            block -= center[:, None]
+            block /= scale[:, None]
+        block.clip(-LARGEST, LARGEST, out=block)

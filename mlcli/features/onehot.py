@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlcli.core.arrays import Array
-from mlcli.core.matrix import Feature
 from mlcli.errors import counted
 from mlcli.features.steps import Entries, Expansion
 from mlcli.stored import require
@@ -30,8 +29,8 @@ class OneHot(Expansion):
     def width(self) -> int:
         return len(self.levels)
 
-    def features(self, sources: tuple[str, ...]) -> list[Feature]:
-        return [Feature(f"{self.column}={level}", sources) for level in self.levels]
+    def names(self) -> list[str]:
+        return [f"{self.column}={level}" for level in self.levels]
 
     def entries(self, table: Table) -> Entries:
         slots = self.slots.take(table[self.column].values)

@@ -1,23 +1,23 @@
 """Fitted feature steps: from a table of typed columns to the matrix that a learner sees."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.matrix import Feature, Layout, Matrix
 from mlcli.document import Block, Grid
 from mlcli.errors import counted
 from mlcli.features.numbers import Numbers
-from mlcli.features.steps import Expansion, Step
+from mlcli.features.steps import Expansion, Step, each_column
 from mlcli.stored import Stored
 from mlcli.tables.table import GAP, Column, ColumnSpec, Table
 
 DESCRIBED_STEPS = 60
-THREADED_ROWS = 50_000  # below this, handing a column to a thread costs more than writing it
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,13 @@ class Pipeline(Stored):
     def _whole_layout(self) -> Layout:
         numbers, origins = self.numbers, self.origins
         scaled = zip(numbers.columns, numbers.center.tolist(), numbers.scale.tolist())
-        plain = tuple(Feature(name, origins.get(name, (name,)), (), center, scale) for name, center, scale in scaled)
-        dense, sparse = (
-            tuple(feature for part in parts for feature in part.features(origins.get(part.column, (part.column,))))
-            for parts in (self.dense, self.sparse)
-        )
-        return Layout(plain + dense, self.codes, sparse)
+        plain = (Feature(name, origins.get(name, (name,)), (), center, scale) for name, center, scale in scaled)
+        return Layout((*plain, *_Expanded(self.dense, origins)), self.codes, _Expanded(self.sparse, origins))
 
     def transform(self, table: Table) -> Matrix:
         """One row for each of the table's. The table may hold other columns too."""
         if self.steps or self.unused:
-            blanks = {spec.name: _blank(spec, len(table)) for spec in self.unused}
-            table = replace(table, columns=table.columns | blanks)
+            table = replace(table, columns=table.columns | _blanks(self.unused, len(table)))
             for step in self.steps:
                 table.columns.update({column.name: column for column in step.apply(table)})
         return self.assemble(table)
@@ -72,7 +67,7 @@ class Pipeline(Stored):
         lines += [(part.column, part.describe()) for part in self.dense + self.sparse]
         lines += [(feature.name, f"a category of {counted(len(feature.levels), 'level')}") for feature in self.codes]
         if self.kept is not None:
-            lines.append(("(all)", f"{len(self.kept):,} of {len(self._whole_layout.features):,} features selected"))
+            lines.append(("(all)", f"{len(self.kept):,} of {self._whole_layout.width:,} features selected"))
         return lines
 
     def _dense(self, table: Table) -> Array:
@@ -84,11 +79,7 @@ class Pipeline(Stored):
             rows, columns, values = self.dense[index].entries(table)
             out[starts[index] : starts[index + 1]][columns, rows] = values
 
-        if len(table) >= THREADED_ROWS:
-            parallel.each(write, range(len(self.dense)))
-        else:
-            for index in range(len(self.dense)):
-                write(index)
+        each_column(write, range(len(self.dense)), len(table))
         return out.T
 
     def _codes(self, table: Table) -> Array:
@@ -110,8 +101,32 @@ class Pipeline(Stored):
         return csr_array((values, (rows, columns)), shape=(len(table), starts[-1]))
 
 
+class _Expanded(Sequence[Feature]):
+    """The features of some expansions, made when one is first read. Fitting and predicting only count them."""
+
+    def __init__(self, parts: tuple[Expansion, ...], origins: dict[str, tuple[str, ...]]) -> None:
+        self.parts, self.origins = parts, origins
+
+    @cached_property
+    def _features(self) -> list[Feature]:
+        return [
+            Feature(name, self.origins.get(part.column, (part.column,))) for part in self.parts for name in part.names()
+        ]
+
+    def __len__(self) -> int:
+        return sum(part.width for part in self.parts)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._features[index]
+
+    def __iter__(self) -> Iterator[Feature]:
+        return iter(self._features)
+
+
 def choose_features(matrix: Matrix, kept: Array, layout: Layout | None = None) -> Matrix:
     """Some of a matrix's features, by ascending index. `layout` is theirs, where the caller has it already."""
+    if len(kept) == matrix.layout.width:
+        return matrix
     dense, codes, sparse = _by_block(matrix.layout, kept)
     return Matrix(
         layout or _choose_layout(matrix.layout, kept),
@@ -134,11 +149,9 @@ def _by_block(layout: Layout, kept: Array) -> tuple[Array, Array, Array]:
 
 def _starts(parts: tuple[Expansion, ...], first: int) -> list[int]:
     """Where each part's features start, and then where the last ends."""
-    starts = [first]
-    for part in parts:
-        starts.append(starts[-1] + part.width)
-    return starts
+    return list(accumulate((part.width for part in parts), initial=first))
 
 
-def _blank(spec: ColumnSpec, rows: int) -> Column:
-    return Column(spec, np.full(rows, np.nan) if spec.type in ("number", "date") else np.full(rows, GAP, np.int32))
+def _blanks(specs: tuple[ColumnSpec, ...], rows: int) -> dict[str, Column]:
+    amounts, codes = np.full(rows, np.nan), np.full(rows, GAP, np.int32)
+    return {spec.name: Column(spec, amounts if spec.type in ("number", "date") else codes) for spec in specs}

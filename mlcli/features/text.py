@@ -8,8 +8,7 @@ import numpy as np
 
 from mlcli.core.arrays import Array
 from mlcli.core.information import contingency
-from mlcli.core.learner import Needs
-from mlcli.core.matrix import Feature, Target
+from mlcli.core.matrix import Target
 from mlcli.errors import counted
 from mlcli.features.draft import Draft
 from mlcli.features.information import split_gains, target_classes
@@ -19,7 +18,7 @@ from mlcli.stored import require
 from mlcli.tables.table import Column, Table
 
 SPARSE_WORDS = 100_000
-DENSE_WORDS = 1_000  # where counts or TF-IDF are asked of a learner that takes no sparse block
+DENSE_WORDS = 1_000  # where counts or TF-IDF are asked of a learner that would take a summary
 SUMMARY_WORDS = 40
 SUMMARY_CANDIDATES = 5_000  # the commonest words, among which a summary picks
 
@@ -42,8 +41,8 @@ class Words(Expansion):
     def _slots(self) -> dict[str, int]:
         return dict(zip(self.vocabulary, range(self.width)))
 
-    def features(self, sources: tuple[str, ...]) -> list[Feature]:
-        return [Feature(f"{self.column}:{word}", sources) for word in self.vocabulary]
+    def names(self) -> list[str]:
+        return [f"{self.column}:{word}" for word in self.vocabulary]
 
     def entries(self, table: Table) -> Entries:
         column = table[self.column]
@@ -76,9 +75,9 @@ class TextShape(Step):
         return [(self.column, "measured: " + ", ".join(SHAPES))]
 
 
-def fit_text(draft: Draft, column: Column, needs: Needs) -> Words:
-    """The vocabulary and its weights come from the draft's rows alone."""
-    method, most = draft.word_methods.get(column.name, (needs.words if needs.sparse else "summary", None))
+def fit_text(draft: Draft, column: Column, default: str) -> Words:
+    """The vocabulary and its weights come from the draft's rows alone. `default` is the learner's own method."""
+    method, most = draft.word_methods.get(column.name, (default, None))
     bags = bags_of(column)
     uses = np.bincount(column.values[column.values >= 0], minlength=len(bags.sizes))
     rows_with = np.bincount(bags.words, np.repeat(uses, bags.sizes), len(bags.vocabulary))
@@ -87,7 +86,7 @@ def fit_text(draft: Draft, column: Column, needs: Needs) -> Words:
         draft.add(TextShape(column.name, names))
         kept = _telling_words(bags, column.values, rows_with, draft.target, most or SUMMARY_WORDS)
         return Words(column.name, _spelled(bags, kept), "presence")
-    kept = _highest(rows_with, most or (SPARSE_WORDS if needs.sparse else DENSE_WORDS))
+    kept = _highest(rows_with, most or (DENSE_WORDS if default == "summary" else SPARSE_WORDS))
     idf = np.log((1 + len(column.values)) / (1 + rows_with[kept])) + 1 if method == "tfidf" else None
     return Words(column.name, _spelled(bags, kept), method, idf)
 

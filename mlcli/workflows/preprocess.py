@@ -59,8 +59,8 @@ def _run(settings: PreprocessSettings, wants_frame: bool) -> PreprocessResult:
         preprocessor, matrix, cells, kept = _fit(settings)
         parts: Iterator[tuple[Matrix, Block]] = iter([(matrix, cells)])
     else:
-        preprocessor = _load(settings)
-        parts = _replay(preprocessor, settings)
+        preprocessor, trained_rows = _load(settings)
+        parts = _replay(preprocessor, trained_rows, settings)
     output, gathered, result = Output(preprocessor), [], PreprocessResult(rows=0, columns=[])
     with ExitStack() as stack:
         writer = stack.enter_context(table_writer(settings.output)) if settings.output or not wants_frame else None
@@ -163,33 +163,44 @@ def _save(preprocessor: Preprocessor, path: Path | None) -> None:
         save(preprocessor, path)
 
 
-def _load(settings: PreprocessSettings) -> Preprocessor:
-    from mlcli.model.file import load, load_model
+def _load(settings: PreprocessSettings) -> tuple[Preprocessor, int]:
+    """The steps, and how many rows they were fitted on: 0 where that is not stored."""
+    from mlcli.model.file import load
+    from mlcli.model.model import Model
 
     assert settings.using is not None
     stored = load(settings.using)
-    if not isinstance(stored, Preprocessor):
-        model = load_model(stored)  # type: ignore[arg-type]
-        member = max(model.members, key=lambda member: member.weight)
-        pipeline = model.pipelines[member.pipeline]
-        if len(model.pipelines) > 1:
-            notify(
-                "pipelines",
-                f"{settings.using} blends fits with {len(model.pipelines)} sets of feature steps. "
-                f"These are the steps of the one that weighs most, a fit of {member.name}.",
-            )
-        sources = set(pipeline.sources)
-        specs = tuple(spec for spec in model.features if spec.name in sources)
-        stored = Preprocessor(specs, model.identifiers, model.target.name if model.target else None, pipeline)
-    return replace(stored, target=settings.target or stored.target)
+    if isinstance(stored, Preprocessor):
+        return replace(stored, target=settings.target or stored.target), 0
+    if not isinstance(stored, Model):
+        raise MlcliError(f"{settings.using} holds neither a model nor feature steps.")
+    member = max(stored.members, key=lambda member: member.weight)
+    pipeline = stored.pipelines[member.pipeline]
+    if len(stored.pipelines) > 1:
+        notify(
+            "pipelines",
+            f"{settings.using} blends fits with {len(stored.pipelines)} sets of feature steps. "
+            f"These are the steps of the one that weighs most, a fit of {member.name}.",
+        )
+    sources = set(pipeline.sources)
+    specs = tuple(spec for spec in stored.features if spec.name in sources)
+    target = settings.target or (stored.target.name if stored.target else None)
+    return Preprocessor(specs, stored.identifiers, target, pipeline), stored.record.rows
 
 
-def _replay(preprocessor: Preprocessor, settings: PreprocessSettings) -> Iterator[tuple[Matrix, Block]]:
+def _replay(
+    preprocessor: Preprocessor, trained_rows: int, settings: PreprocessSettings
+) -> Iterator[tuple[Matrix, Block]]:
     from mlcli.tables.replaying import stream_table
 
     passed = [*preprocessor.identifiers, *([preprocessor.target] if preprocessor.target else [])]
     blocks = stream_table(
-        settings.data, settings, preprocessor.features, keep_if_present=passed, lenient=settings.lenient
+        settings.data,
+        settings,
+        preprocessor.features,
+        keep_if_present=passed,
+        lenient=settings.lenient,
+        trained_rows=trained_rows,
     )
     return ((preprocessor.pipeline.transform(table), table.cells) for table in blocks)
 

@@ -75,6 +75,16 @@ def test_no_rows_by_rows_matrix():
     assert peak < 8000**2
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "pearson"])
+def test_fitting_copies_the_matrix_once(metric):
+    matrix, learner = Matrix.of(np.ones((50_000, 50))), make_learner("knn", {"metric": metric})
+    tracemalloc.start()
+    learner.fit(matrix, Target(np.zeros(50_000)), Context())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.7 * matrix.dense.nbytes
+
+
 def test_a_job_of_hours_is_refused_at_once_and_a_deadline_keeps_fewer_rows():
     rows = 1_000_000
     wide = Matrix(

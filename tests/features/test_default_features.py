@@ -90,6 +90,12 @@ def test_words_match_scikit_learn(fit, monkeypatch, words, peer, chunk):
     assert_allclose(done.replay({"note": new}), vectorizer.transform(new).toarray())
 
 
+def test_a_learner_may_take_sparse_levels_and_yet_a_summary_of_text(fit):
+    needs = Needs(sparse=True, words="summary")
+    assert "note.length" in fit({"note": TEXTS}, needs=needs, types=AS_TEXT).names
+    assert fit({"note": TEXTS}, needs=needs, types=AS_TEXT, encode="tfidf").matrix.sparse is None
+
+
 def test_scripts_without_spaces_give_character_ngrams(fit):
     names = fit({"note": ["很好用ok", "हिन्दी"]}, needs=Needs(sparse=True), types=AS_TEXT).names
     assert {name.removeprefix("note:") for name in names} == {"很", "好", "用", "很好", "好用", "ok", "हिन्दी"}

@@ -11,6 +11,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from mlcli.core.learner import Needs
 from mlcli.errors import MlcliError
+from mlcli.features import encoding
+from mlcli.feedback import collecting
 from mlcli.model.file import load, save
 
 TREES = Needs(gaps=True, categories="codes")
@@ -26,6 +28,24 @@ def older(people):
 )
 def test_simple_fills(fit, method, value):
     assert fit({"x": [1, 1, 3, 8, None]}, needs=TREES, impute=method).frame.x[4] == value
+
+
+@pytest.mark.parametrize(("method", "value"), [("mean", 6), ("median", 8), ("mode", 8)])
+def test_fills_count_a_weight_as_repeated_rows(fit, method, value):
+    frame = {"x": [1, 1, 8, 99, None], "c": ["a", "a", "b", "a", None]}
+    done = fit(frame, np.zeros(5), weights=np.array([1.0, 1, 5, 0, 1]), impute={"x": method, "c": "mode"}).frame
+    assert done.x[4] == pytest.approx(value) and done["c=b"][4] == 1
+
+
+def test_a_filled_date_gains_no_time_of_day(fit):
+    done = fit({"on": pd.to_datetime(["1970-01-01", "1970-01-04", None])}, impute="mean")
+    assert done.frame["on.elapsed_days"].tolist() == [0, 3, 1] and "on.hour" not in done.names
+
+
+def test_a_regression_fill_from_few_rows_stays_sane(fit):
+    x = np.random.default_rng(0).normal(size=(100, 51))
+    x[52:, 0] = np.nan
+    assert fit({f"x{j}": values for j, values in enumerate(x.T)}, impute="regression").frame.x0[52:].std() < 1
 
 
 def test_category_fills_and_flags(fit):
@@ -98,6 +118,12 @@ def test_level_encodings(fit):
     assert fit(frame, needs=TREES, encode="onehot:1").names == ["size=S", "size=(other)"]
 
 
+def test_asking_for_onehot_keeps_the_levels_that_the_default_would(fit, monkeypatch):
+    monkeypatch.setattr(encoding, "SPARSE_FROM_CELLS", 1000)
+    frame = {"shop": [f"s{k}" for k in range(150)] * 3}
+    assert len(fit(frame, needs=Needs(sparse=True), types={"shop": "category"}, encode="onehot").names) == 150
+
+
 def test_target_encoding_is_cross_fitted(fit):
     random = np.random.default_rng(0)
     frame, y = {"shop": [f"s{k}" for k in random.integers(300, size=900)]}, random.normal(size=900)
@@ -113,6 +139,7 @@ def test_bins(fit, people):
     assert_array_equal(codes("width:4"), pd.cut(people.age, 4, labels=False))
     assert_array_equal(codes("quantile:4"), pd.qcut(people.age, 4, labels=False))
     assert fit(people[["age"]], bin="30,50").names == ["age=<30", "age=30..50", "age=50+"]
+    assert_array_equal(codes("edges:30%,50%"), np.digitize(people.age, [30, 50]))
     y = ((people.age + people.noise * 3) // 25).to_numpy().astype(np.int32)
     tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=4).fit(people[["age"]], y).tree_
     assert_array_equal(codes("gain:4", y), np.searchsorted(np.sort(tree.threshold[tree.feature == 0]), people.age))
@@ -155,6 +182,21 @@ def test_lasso_selection_matches_scikit_learn(fit):
     assert fit(dict(zip(names.tolist(), x.T)), y, select="lasso:0.2").names == names[used].tolist()
 
 
+@pytest.mark.parametrize("needs", ALL_NEEDS)
+def test_a_lasso_that_keeps_nothing_leaves_the_most_telling_feature(fit, people, needs):
+    with collecting() as notices:
+        assert fit(people, older(people), needs, select="lasso:100").names == ["age"]
+        assert fit(people, older(people), needs, select="lasso:100", project="pca:3").names == ["pc1"]
+    assert [notice.code for notice in notices] == ["selection", "components"]
+
+
+@pytest.mark.parametrize(("amount", "count"), [("1", 1), ("1.0", 3), ("100%", 3), ("2.0", 2)])
+def test_one_is_a_count_and_a_hundred_percent_is_all(fit, people, amount, count):
+    frame = people.drop(columns="city")
+    assert len(fit(frame, older(people), select=f"gain:{amount}").names) == count
+    assert len(fit(frame, project=f"pca:{amount}").names) == count
+
+
 def test_projections_match_scikit_learn(fit, people):
     frame = people.drop(columns="city").dropna()
     assert_allclose(fit(frame, project="pca:2").frame, PCA(2).fit_transform(preprocessing.scale(frame)), atol=1e-9)
@@ -182,7 +224,7 @@ def test_stored_steps_replay_exactly_on_any_batch(fit, people, tmp_path, needs, 
     done = fit(frame, older(people), needs, {"note": "text"}, **options)
     save(done.pipeline, tmp_path / "steps")
     done.pipeline = load(tmp_path / "steps")
-    assert done.pipeline.layout == done.matrix.layout
+    assert done.pipeline.layout.features == done.matrix.layout.features
     assert_allclose(done.replay(frame[list(done.pipeline.sources)]), done.frame, atol=1e-9)
     for rows in (slice(0, 0), slice(0, 1), slice(7, 8)):
         assert_allclose(done.spelled(done.pipeline.transform(done.table.take(rows))), done.frame[rows], atol=1e-9)
@@ -206,6 +248,7 @@ def test_stored_steps_replay_exactly_on_any_batch(fit, people, tmp_path, needs, 
         ({"outliers": "clip:mad"}, "iqr or zscore"),
         ({"polynomial": "2.5"}, "whole number"),
         ({"select": "variance:1e30"}, "keeps no feature"),
+        ({"project": "pca:200%"}, "or their share"),
         ({"project": "pca:9"}, "at most 6"),
     ],
 )

@@ -1,20 +1,20 @@
 """--bin: a number becomes a category of intervals, each closed below and open above."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.information import contingency
 from mlcli.core.ranks import run_starts
 from mlcli.errors import counted
 from mlcli.features.draft import Draft
 from mlcli.features.information import split_gains, target_classes
-from mlcli.features.options.methods import Method, as_number
-from mlcli.features.steps import Step, category_column
-from mlcli.tables.table import GAP, Column, Table
+from mlcli.features.options.methods import Method, as_cell
+from mlcli.features.steps import Step, each_column
+from mlcli.tables.table import GAP, Column, ColumnSpec, Table
 
 DEFAULT_BINS, MOST_BINS = 5, 10_000
 CANDIDATE_CUTS = 1000  # the most that a search by gain weighs
@@ -24,43 +24,51 @@ CANDIDATE_CUTS = 1000  # the most that a search by gain weighs
 class Bins(Step):
     edges: dict[str, Array]  # between bins; the outer ones have no end
 
-    def apply(self, table: Table) -> list[Column]:
-        def binned(name: str) -> Column:
-            values, edges = table[name].values, self.edges[name]
-            codes = np.where(np.isnan(values), GAP, np.searchsorted(edges, values, "right"))
-            return category_column(name, codes.astype(np.int32), _intervals(edges))
+    @cached_property
+    def _specs(self) -> list[ColumnSpec]:
+        return [ColumnSpec(name, "category", _intervals(edges)) for name, edges in self.edges.items()]
 
-        return parallel.each(binned, self.edges)
+    def apply(self, table: Table) -> list[Column]:
+        def binned(spec: ColumnSpec) -> Column:
+            values = table.columns[spec.name].values
+            codes = self.edges[spec.name].searchsorted(values, "right").astype(np.int32)
+            codes[np.isnan(values)] = GAP
+            return Column(spec, codes, spec.levels)
+
+        return each_column(binned, self._specs, len(table))
 
     def describe(self) -> list[tuple[str, str]]:
         return [
-            (name, f"cut into {counted(len(edges) + 1, 'bin')}: {', '.join(_intervals(edges)[:10])}")
-            for name, edges in self.edges.items()
+            (spec.name, f"cut into {counted(len(spec.levels), 'bin')}: {', '.join(spec.levels[:10])}")
+            for spec in self._specs
         ]
 
 
 def add_bins(draft: Draft, methods: dict[str, Method]) -> None:
     by_gain = next((method for method in methods.values() if method.name == "gain"), None)
     classes = target_classes(draft.need_target(by_gain.typed)) if by_gain else None
-    edges = parallel.each(lambda name: _edges(draft.table[name].values, methods[name], classes), methods)
+    edges = each_column(
+        lambda name: _edges(draft.table[name].values, methods[name], classes), methods, len(draft.table)
+    )
     draft.add(Bins(dict(zip(methods, edges))))
 
 
 def _edges(values: Array, method: Method, classes: tuple[Array, int] | None) -> Array:
     if method.name == "edges":
-        given = [as_number(edge.strip()) for edge in method.argument.split(",")]
+        given = [as_cell(edge.strip()) for edge in method.argument.split(",")]
         if None in given or (np.diff(np.array(given)) <= 0).any():
             raise method.refusal("needs rising numbers, separated by commas")
         return np.array(given)
     bins, known = method.whole(DEFAULT_BINS, "how many bins", 2, MOST_BINS), ~np.isnan(values)
-    ordered, shares = np.sort(values[known]), np.arange(1, bins) / bins
+    ordered = np.sort(values[known])
     if not len(ordered):
         return ordered
     if method.name == "gain" and classes:
         return _edges_by_gain(values[known], ordered, classes[0][known], classes[1], bins)
-    edges = np.linspace(ordered[0], ordered[-1], bins + 1)[1:-1]
-    if method.name == "quantile":
-        edges = np.quantile(ordered, shares)
+    if method.name == "width":
+        edges = np.linspace(ordered[0], ordered[-1], bins + 1)[1:-1]
+    else:
+        edges = np.quantile(ordered, np.arange(1, bins) / bins)
         # An edge at the least value would leave the first bin empty, so that value gets the bin to itself.
         above = ordered[min(np.searchsorted(ordered, ordered[0], "right"), len(ordered) - 1)]
         edges = np.sort(np.where(edges > ordered[0], edges, above))
@@ -77,6 +85,7 @@ def _edges_by_gain(values: Array, ordered: Array, classes: Array, class_count: i
     counts = contingency(np.searchsorted(cuts, values, "right"), len(cuts) + 1, classes, class_count)
 
     def best_cut(start: int, end: int) -> tuple[float, int, int, int]:
+        """Of a run of candidate bins: the gain, the start, the best place to cut, and the end."""
         below = np.cumsum(counts[start:end], axis=0)
         gains = split_gains(below, below[-1]) * below[-1].sum()
         return float(gains.max()), start, start + int(gains.argmax()) + 1, end

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mlcli.core.arrays import Array
 from mlcli.errors import MlcliError, counted
+from mlcli.features.dates import DAY
 from mlcli.features.draft import Draft
-from mlcli.features.numbers import medians
-from mlcli.features.options.methods import Method, as_number
+from mlcli.features.numbers import medians, spread
+from mlcli.features.options.methods import Method, as_cell
 from mlcli.features.steps import Step, number_column
 from mlcli.tables.table import Column, Table
 
@@ -29,7 +31,7 @@ class Fills(Step):
     levels: dict[str, tuple[int, str]]  # a code and its label; a new level comes after the known ones
 
     def apply(self, table: Table) -> list[Column]:
-        filled = [_filled(table[name], amount) for name, amount in self.amounts.items()]
+        filled = [_filled(table.columns[name], amount) for name, amount in self.amounts.items()]
         for name, (code, label) in self.levels.items():
             column = _filled(table[name], code)
             filled.append(replace(column, labels=(*column.labels, label)) if code == len(column.labels) else column)
@@ -73,10 +75,10 @@ def fill(draft: Draft, methods: dict[str, Method], gaps_may_stay: bool) -> None:
         if method.name == "none":
             _let_gaps_stay(draft, column, method, gaps_may_stay)
         elif column.type == "category" and method.name in ("mode", "constant"):
-            if level := _level(column, method):
+            if level := _level(column, method, draft.weights):
                 levels[name] = level
         elif column.type in ("number", "date") and method.name in ("mean", "median", "mode", "constant"):
-            amounts[name] = _amount(column, method)
+            amounts[name] = _amount(column, method, draft.weights)
     draft.add(Fills(amounts, levels))
 
 
@@ -91,34 +93,40 @@ def _let_gaps_stay(draft: Draft, column: Column, method: Method, gaps_may_stay: 
         )
 
 
-def _amount(column: Column, method: Method) -> float:
+def _amount(column: Column, method: Method, weights: Array | None) -> float:
     if method.name == "constant":
-        value = as_number(method.argument.removesuffix("%"))  # as in a table, where 5% is 5
+        value = as_cell(method.argument)
         if value is None:
             raise method.refusal(f'needs a number, since "{column.name}" holds numbers')
         return value
-    if method.name == "median":
-        return float(medians(column.values[None])[0])
-    known = column.values[~column.gaps()]
-    if not len(known):
+    known = ~column.gaps() if weights is None else ~column.gaps() & (weights > 0)
+    values, weights = column.values[known], None if weights is None else weights[known]
+    if not len(values):
         return 0.0
-    if method.name == "mean":
-        return float((known / len(known)).sum())
-    distinct, counts = np.unique(known, return_counts=True)
-    return float(distinct[counts.argmax()])
+    if method.name == "median":
+        amount = medians(values[None], weights)[0]
+    elif method.name == "mean":
+        amount = spread(values[None], "zscore", weights)[0][0]
+    else:
+        distinct, counts = np.unique(values, return_counts=True)
+        totals = counts if weights is None else np.bincount(distinct.searchsorted(values), weights)
+        amount = distinct[totals.argmax()]
+    if column.type == "date" and not (values % DAY).any():  # plain days should not gain a time of day
+        amount -= amount % DAY
+    return float(amount)
 
 
-def _level(column: Column, method: Method) -> tuple[int, str] | None:
+def _level(column: Column, method: Method, weights: Array | None) -> tuple[int, str] | None:
     if method.name == "constant":
         code = column.spec.index.code(method.argument)
         return (code, column.labels[code]) if code >= 0 else (len(column.labels), method.argument)
-    known = column.values[column.values >= 0]
-    if not len(known):
+    known = column.values >= 0
+    if not known.any():
         return None
-    code = int(np.bincount(known).argmax())
+    code = int(np.bincount(column.values[known], None if weights is None else weights[known]).argmax())
     return code, column.labels[code]
 
 
 def _filled(column: Column, value: float) -> Column:
     gaps = column.gaps()
-    return replace(column, values=np.where(gaps, value, column.values)) if gaps.any() else column
+    return replace(column, values=np.where(gaps, value, column.values)) if np.count_nonzero(gaps) else column

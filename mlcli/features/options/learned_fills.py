@@ -13,7 +13,7 @@ from mlcli.core.sampling import spread_rows
 from mlcli.errors import counted
 from mlcli.features.draft import Draft
 from mlcli.features.encoding import encode
-from mlcli.features.onehot import common_levels, level_counts
+from mlcli.features.onehot import ORDINARY_LEVELS, common_levels, level_counts
 from mlcli.features.options.methods import Method
 from mlcli.features.pipeline import Pipeline
 from mlcli.features.steps import Step
@@ -24,7 +24,9 @@ from mlcli.tables.table import Column, Table
 # A table may have thousands of columns with gaps, each with a fit of its own, and knn stores its rows.
 MOST_ROWS = {"regression": 100_000, "knn": 10_000}
 MOST_PREDICTORS = {"regression": 50, "knn": 20}
+ROWS_A_PREDICTOR, FEW_PREDICTORS = 4, 10  # with nearly as many predictors as rows, least squares guesses wildly
 MOST_CELLS = 20_000_000
+LEAST_ROWS = 2_000
 MOST_LEVELS = 50
 
 
@@ -37,7 +39,7 @@ class Guess(Stored):
     codes: Array | None  # of a category: the level that each class stands for
 
     def values(self, dense: Array, rows: Array) -> Array:
-        predictions = self.fitted.predict(Matrix.of(dense[np.ix_(rows, self.predictors)]))
+        predictions = self.fitted.predict(_part(dense, rows, self.predictors))
         return predictions if self.codes is None else self.codes[predictions.argmax(axis=1)]
 
 
@@ -75,13 +77,14 @@ def add_learned_fills(draft: Draft, methods: dict[str, Method]) -> None:
     if not wanted:
         return
     inputs = [column.name for column in draft.columns("number", "category", "date") if column.name in draft.inputs]
-    rows = spread_rows(len(draft.table), min(MOST_ROWS["regression"], MOST_CELLS // len(inputs)))
+    width = sum(min(len(draft.table[name].labels), ORDINARY_LEVELS) or 1 for name in inputs)
+    rows = spread_rows(len(draft.table), min(MOST_ROWS["regression"], max(MOST_CELLS // width, LEAST_ROWS)))
     sample, context = draft.table.select(inputs).take(rows), draft.context.take(rows)
     inner = Draft(sample, None, context)
     pipeline = encode(inner, Needs(scaled=True))
     matrix = pipeline.assemble(inner.table)
     sources = np.array([feature.sources[0] for feature in matrix.layout.dense])
-    spreads = matrix.dense.std(axis=0)
+    spreads = np.array([values.std() for values in matrix.dense.T])
 
     def fit(name: str) -> Guess | None:
         method = methods[name].name
@@ -90,16 +93,25 @@ def add_learned_fills(draft: Draft, methods: dict[str, Method]) -> None:
         if len(known) < 2 or not usable.any() or target.classes == 1:
             return None
         predictors = np.flatnonzero(usable)
-        if len(predictors) > MOST_PREDICTORS[method]:
+        most = min(MOST_PREDICTORS[method], max(len(known) // ROWS_A_PREDICTOR, FEW_PREDICTORS))
+        if len(predictors) > most:
             strengths = _covariation(matrix.dense, known, target)[predictors] / spreads[predictors]
-            predictors = np.sort(predictors[np.argsort(-strengths, kind="stable")[: MOST_PREDICTORS[method]]])
+            predictors = np.sort(predictors[np.argsort(-strengths, kind="stable")[:most]])
         with collecting():  # the learner's notices would be taken for the model's own
-            fitted = learners[name].fit(Matrix.of(matrix.dense[np.ix_(known, predictors)]), target, context.take(known))
+            fitted = learners[name].fit(_part(matrix.dense, known, predictors), target, context.take(known))
         draft.consulted[name] = tuple(set(sources[predictors].tolist()))
         return Guess(name, method, predictors, fitted, codes)
 
     if guesses := tuple(guess for guess in parallel.each(fit, wanted) if guess):
         draft.add(LearnedFills(pipeline, guesses))
+
+
+def _part(dense: Array, rows: Array, features: Array) -> Matrix:
+    """Gathered a column at a time, which is the order in which both matrices lie in memory."""
+    part = np.empty((len(features), len(rows)))
+    for feature, values in zip(features.tolist(), part):
+        dense[:, feature].take(rows, out=values, mode="clip")  # the default mode would write through a buffer
+    return Matrix.of(part.T)
 
 
 def _learner(method: Method, column: Column) -> Learner:

@@ -45,7 +45,7 @@ KINDS: dict[str, dict[str, Kind]] = {
         "none": Kind(NUMBER),
     },
     "encode": {
-        "onehot": Kind(CATEGORY, "[:LEVELS]", "one-hot dummy dummies"),
+        "onehot": Kind(CATEGORY, "[:LEVELS|SHARE|all]", "one-hot dummy dummies"),
         "label": Kind(CATEGORY, "[:LOW,MID,HIGH]", "ordinal"),
         "frequency": Kind(CATEGORY, aliases="freq"),
         "target": Kind(CATEGORY),
@@ -77,7 +77,7 @@ KINDS: dict[str, dict[str, Kind]] = {
     "select": {
         "variance": Kind(ANY, "[:LEAST]", role="variance"),
         "collinear": Kind(ANY, "[:CORRELATION]", "collinearity correlation", "collinear"),
-        "gain": Kind(ANY, "[:COUNT]", "information-gain info-gain infogain mutual-info", "gain"),
+        "gain": Kind(ANY, "[:COUNT|SHARE]", "information-gain info-gain infogain mutual-info", "gain"),
         "lasso": Kind(ANY, "[:ALPHA]", "l1", "lasso"),
         "none": Kind(ANY),
     },
@@ -118,6 +118,11 @@ class Method(NamedTuple):
         if value != int(value):
             raise self.refusal(f"needs {wanted}")
         return int(value)
+
+    def amount(self, default: int | float | None, what: str) -> int | float:
+        """A count as an int, or a share as a float: `1` is one, while `1.0` and `100%` are all."""
+        value = self.number(default, f"{what}, or their share", 1e-9, 1 if self.argument.endswith("%") else math.inf)
+        return value if value <= 1 and not self.argument.isdigit() else self.whole(int(value), what)
 
     def refusal(self, reason: str) -> MlcliError:
         return MlcliError(f"{self.typed} {reason}. The form is {self.name}{self.kind.argument}.")
@@ -161,6 +166,11 @@ def as_number(text: str) -> float | None:
     except ValueError:
         return None
     return value if math.isfinite(value) else None
+
+
+def as_cell(text: str) -> float | None:
+    """A value in a column's own units, where `5%` is 5, as it is in a table."""
+    return as_number(text.removesuffix("%"))
 
 
 def _column(option: str, key: str, columns: Mapping[str, object], table: str) -> str:

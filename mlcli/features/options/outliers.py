@@ -1,15 +1,15 @@
 """--outliers: values beyond fences set by the quartiles, or by the mean and deviation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.features.draft import Draft
-from mlcli.features.numbers import spread
+from mlcli.features.numbers import rewritten, spread
 from mlcli.features.options.methods import Method
-from mlcli.features.steps import Step
+from mlcli.features.steps import Step, each_column
 from mlcli.tables.table import Column, Table
 
 RULES = {"iqr": "iqr", "zscore": "zscore", "z-score": "zscore", "z": "zscore"}
@@ -20,8 +20,15 @@ WIDTHS = {"iqr": 1.5, "zscore": 3.0}
 class Clip(Step):
     fences: dict[str, tuple[float, float]]
 
+    @cached_property
+    def _ends(self) -> Array:
+        """The low fences and the high ones, each as columns x 1."""
+        return np.array(list(self.fences.values())).reshape(-1, 2).T[:, :, None]
+
     def apply(self, table: Table) -> list[Column]:
-        return [replace(table[name], values=table[name].values.clip(*ends)) for name, ends in self.fences.items()]
+        names = list(self.fences)
+        clipped = rewritten(table, names, lambda block, chunk: block.clip(*self._ends[:, chunk], out=block))
+        return [Column(table.columns[name].spec, values) for name, values in zip(names, clipped)]
 
     def describe(self) -> list[tuple[str, str]]:
         return [(name, f"clipped to {low:.6g} .. {high:.6g}") for name, (low, high) in self.fences.items()]
@@ -30,7 +37,7 @@ class Clip(Step):
 def treat_outliers(draft: Draft, methods: dict[str, Method]) -> None:
     """All fences come from the same rows. Dropping stores nothing, so it never applies to new rows."""
     names = [name for name, method in methods.items() if method.name != "none"]
-    found = parallel.each(lambda name: _fences(draft.table[name].values, methods[name]), names)
+    found = each_column(lambda name: _fences(draft.table[name].values, methods[name]), names, len(draft.table))
     fences = {name: ends for name, ends in zip(names, found) if ends}
     outside = np.zeros(len(draft.table), bool)
     for name, (low, high) in fences.items():

@@ -16,6 +16,7 @@ from mlcli.features.encoding import encode
 from mlcli.features.options.methods import Choices, Method
 from mlcli.features.pipeline import Pipeline
 from mlcli.features.steps import Step, number_column
+from mlcli.feedback import notify
 from mlcli.stored import require
 from mlcli.tables.table import Column, Table
 
@@ -70,7 +71,8 @@ def _project_columns(draft: Draft, choices: Choices, method: Method, columns: li
         from mlcli.features.options.selection import select
 
         pipeline, matrix = select(inner, choices, pipeline, matrix)
-    center, axes = (_principal if method.name == "pca" else _discriminant)(matrix, method, draft)
+    selected = pipeline.kept is not None
+    center, axes = (_principal if method.name == "pca" else _discriminant)(matrix, method, draft, selected)
     sources = tuple(dict.fromkeys(source for feature in matrix.layout.dense for source in feature.sources))
     prefix = PREFIXES[method.name]
     first = 1 + sum(name.startswith(prefix) for name in draft.components)
@@ -81,30 +83,35 @@ def _project_columns(draft: Draft, choices: Choices, method: Method, columns: li
     draft.add(step, replaces=columns, made=step.columns(matrix.dense))
 
 
-def _principal(matrix: Matrix, method: Method, draft: Draft) -> tuple[Array, Array]:
-    wanted = method.number(DEFAULT_SHARE, "how many components, or their share of the variance", 1e-9)
-    if wanted >= 1:
-        wanted = method.whole(None, "how many components")
-        _check_count(method, wanted, min(matrix.dense.shape), f"{counted(len(matrix), 'row')} of", matrix)
+def _principal(matrix: Matrix, method: Method, draft: Draft, selected: bool) -> tuple[Array, Array]:
+    wanted = method.amount(DEFAULT_SHARE, "how many components")
+    if isinstance(wanted, int):
+        wanted = _possible(
+            method, wanted, min(matrix.dense.shape), f"{counted(len(matrix), 'row')} of", matrix, selected
+        )
     rows = Target(np.zeros(len(matrix)), weights=draft.weights)
     fit: Any = make_learner("pca", {"n_components": wanted}).fit(matrix, rows, draft.context)
     return fit.mean, fit.components
 
 
-def _discriminant(matrix: Matrix, method: Method, draft: Draft) -> tuple[Array, Array]:
+def _discriminant(matrix: Matrix, method: Method, draft: Draft, selected: bool) -> tuple[Array, Array]:
     target = draft.need_target(method.typed)
     if not target.classes:
         raise MlcliError(f"{method.typed} needs a target of classes, and this one is a number. Use --project pca.")
     most = min(target.classes - 1, matrix.dense.shape[1])
     wanted = method.whole(max(most, 1), "how many directions")
-    _check_count(method, wanted, most, f"{counted(target.classes, 'class', 'classes')} and", matrix)
+    wanted = _possible(method, wanted, most, f"{counted(target.classes, 'class', 'classes')} and", matrix, selected)
     fit: Any = make_learner("lda").fit(matrix, target, draft.context)
     if not fit.directions.shape[1]:
         raise MlcliError(f"{method.typed} finds no direction that parts the classes of {draft.table.name}. Use pca.")
     return fit.center, fit.directions.T[:wanted]
 
 
-def _check_count(method: Method, wanted: float, most: int, limit: str, matrix: Matrix) -> None:
+def _possible(method: Method, wanted: int, most: int, limit: str, matrix: Matrix, selected: bool) -> int:
+    """Too many is a mistake, except after --select: nobody can know how many features it will leave in a fold."""
     if wanted > most:
-        features = counted(matrix.dense.shape[1], "feature")
-        raise MlcliError(f"{method.typed} asks for more than {limit} {features} can give. Ask for at most {most:,}.")
+        problem = f"{method.typed} asks for more than {limit} {counted(matrix.dense.shape[1], 'feature')} can give"
+        if not selected:
+            raise MlcliError(f"{problem}. Ask for at most {most:,}.")
+        notify("components", f"{problem} after --select, so it makes {most:,}.", routine=False)
+    return min(wanted, most)

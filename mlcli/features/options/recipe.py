@@ -82,20 +82,21 @@ def _choose_encodings(
         if types[name] == "text":
             draft.word_methods[name] = method.name, method.whole(None, "how many words") if method.argument else None
         elif method.name == "onehot":
-            draft.level_limits[name] = _level_limit(method)
+            draft.level_limits[name] = _level_limit(method, for_writing)
         else:
             from mlcli.features.options.levels import add_level_values
 
             add_level_values(draft, name, method, labels, ordered=name in binned)
 
 
-def _level_limit(method: Method) -> tuple[int | None, float | None]:
+def _level_limit(method: Method, for_writing: bool) -> tuple[int | None, float | None] | None:
+    """The most levels and the least share of rows for a level, or None to leave both to the learner's default."""
     if not method.argument:
-        return ORDINARY_LEVELS, None
+        return (ORDINARY_LEVELS, None) if for_writing else None
     if method.argument.lower() == "all":
         return None, 0.0
-    least_share = method.number(None, "the most levels to keep, the least share of rows for a level, or all")
-    return (None, least_share) if least_share < 1 else (method.whole(None, "the most levels to keep"), 0.0)
+    limit = method.amount(None, "how many levels to keep")
+    return (limit, 0.0) if isinstance(limit, int) else (None, limit)
 
 
 def _choose_scalings(draft: Draft, choices: Choices, numbers: set[str]) -> dict[str, str]:

@@ -11,15 +11,16 @@ from mlcli.core.information import contingency, information_gain
 from mlcli.core.linear.fit import LinearFit
 from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.core.registry import make_learner
-from mlcli.core.target_statistics import fit_level_means
+from mlcli.core.target_statistics import affordable, fit_level_means
 from mlcli.errors import MlcliError
 from mlcli.features.draft import Draft
 from mlcli.features.information import quantile_codes, split_gains, target_classes
 from mlcli.features.memory import check_fits
-from mlcli.features.numbers import medians, spread
+from mlcli.features.numbers import chunks, spread, standardised
 from mlcli.features.options.methods import Choices, Method
 from mlcli.features.pipeline import Pipeline, choose_features
-from mlcli.feedback import collecting
+from mlcli.features.steps import each_column
+from mlcli.feedback import collecting, notify
 
 GAIN_BINS = 10
 
@@ -36,11 +37,24 @@ def select(draft: Draft, choices: Choices, pipeline: Pipeline, matrix: Matrix) -
             if method and method.name == role and features[index].name not in draft.components:
                 groups.setdefault(method.argument, (method, []))[1].append(index)
         for method, indices in groups.values():
-            kept[indices] = rule(choose_features(matrix, np.array(indices)), method, draft)
+            candidates = choose_features(matrix, np.array(indices))
+            kept[indices] = rule(candidates, method, draft)
             if not kept.any():
-                raise MlcliError(f"{method.typed} keeps no feature of {draft.table.name}. Loosen it, or leave it out.")
+                kept[indices] = _last_resort(candidates, method, draft)
     pipeline = replace(pipeline, kept=np.flatnonzero(kept))
     return pipeline, choose_features(matrix, np.flatnonzero(kept))
+
+
+def _last_resort(matrix: Matrix, method: Method, draft: Draft) -> Array:
+    """A lasso may well drop every feature, in one fold and not the next. That is a finding, not a mistake."""
+    problem = f"{method.typed} keeps no feature of {draft.table.name}"
+    if method.name != "lasso":
+        raise MlcliError(f"{problem}. Loosen it, or leave it out.")
+    kept = _by_gain(matrix, method._replace(argument="1"), draft)
+    best = matrix.layout.features[kept.argmax()].name
+    advice = "A smaller lasso:ALPHA keeps more."
+    notify("selection", f'{problem}, so "{best}" stays, which has the most information gain. {advice}', routine=False)
+    return kept
 
 
 def _by_variance(matrix: Matrix, method: Method, draft: Draft) -> Array:
@@ -48,7 +62,9 @@ def _by_variance(matrix: Matrix, method: Method, draft: Draft) -> Array:
     least = method.number(0.0, "the variance to exceed, 0 or more")
     block = matrix.dense.T
     varies = np.fmax.reduce(block, axis=1) > np.fmin.reduce(block, axis=1)
-    deviations = spread(block, "zscore", None)[1] * [feature.scale for feature in matrix.layout.dense]
+    deviations = np.array([feature.scale for feature in matrix.layout.dense])
+    for chunk in chunks(*block.shape):
+        deviations[chunk] *= spread(block[chunk], "zscore", None)[1]
     verdicts = [varies & (deviations > np.sqrt(least))]
     commonest = np.array([np.bincount(codes + 1).max() / len(codes) for codes in matrix.codes.T])
     verdicts.append(commonest * (1 - commonest) > least)  # the variance of its widest one-hot column
@@ -62,9 +78,9 @@ def _by_collinearity(matrix: Matrix, method: Method, draft: Draft) -> Array:
     limit = min(method.number(0.95, "a correlation from 0 to 1", 0, 1), 1 - 1e-12)
     width = matrix.dense.shape[1]
     check_fits(width, width, f"The correlations for {method.typed}", "Use --select gain, or name fewer columns.")
-    block = _standardised(matrix.dense)
+    block = standardised([matrix.dense])
     products = parallel.each(lambda start: block[start : start + 256] @ block[: start + 256].T, range(0, width, 256))
-    kept = np.ones(len(matrix.layout.features), bool)
+    kept = np.ones(matrix.layout.width, bool)
     for index, row in enumerate(row for rows in products for row in rows):
         kept[index] = not (np.abs(row[:index][kept[:index]]) > limit * len(matrix)).any()
     return kept
@@ -79,15 +95,15 @@ def _by_gain(matrix: Matrix, method: Method, draft: Draft) -> Array:
         chance = (np.count_nonzero(counts.sum(axis=1)) - 1) * (count - 1) / (2 * np.log(2) * len(classes))
         return float(information_gain(counts) - chance)
 
-    gains = parallel.each(lambda values: gain(quantile_codes(values, GAIN_BINS)), matrix.dense.T)
+    gains = each_column(lambda values: gain(quantile_codes(values, GAIN_BINS)), matrix.dense.T, len(matrix))
     gains += [gain(codes + 1) for codes in matrix.codes.T]
     if matrix.sparse is not None:
         rows, words = matrix.sparse.nonzero()
         inside = contingency(words, matrix.sparse.shape[1], classes[rows], count)
         chance = (count - 1) / (2 * np.log(2) * len(classes))
         gains += (split_gains(inside, np.bincount(classes, minlength=count)) - chance).tolist()
-    wanted = method.number(10, "how many features to keep, or their share", 1e-9)
-    wanted = max(round(wanted * len(gains)), 1) if wanted < 1 else method.whole(10, "how many features to keep")
+    wanted = method.amount(10, "how many features to keep")
+    wanted = wanted if isinstance(wanted, int) else max(round(wanted * len(gains)), 1)
     kept = np.zeros(len(gains), bool)
     kept[np.argsort(-np.array(gains), kind="stable")[:wanted]] = True
     return kept
@@ -98,11 +114,12 @@ def _by_lasso(matrix: Matrix, method: Method, draft: Draft) -> Array:
     target = draft.need_target(method.typed)
     blocks, owners = [matrix.dense], list(range(matrix.dense.shape[1]))
     for index, (feature, codes) in enumerate(zip(matrix.layout.codes, matrix.codes.T), len(owners)):
-        blocks.append(fit_level_means(codes, len(feature.levels), target, draft.context)[1])
+        levels = len(feature.levels)
+        blocks.append(fit_level_means(codes, levels, affordable(target, levels), draft.context)[1])
         owners += [index] * blocks[-1].shape[1]
-    features = len(matrix.layout.features)
+    features = matrix.layout.width
     owners += range(features - len(matrix.layout.sparse), features)
-    dense = Matrix.of(_standardised(np.hstack(blocks)).T)
+    dense = Matrix.of(standardised(blocks).T)
     layout = Layout(dense.layout.dense, (), matrix.layout.sparse)
     with collecting():  # the learner's notices would be taken for the model's own
         fit = _lasso(replace(dense, layout=layout, sparse=matrix.sparse), target, method, draft)
@@ -119,17 +136,6 @@ def _lasso(matrix: Matrix, target: Target, method: Method, draft: Draft) -> Line
     fit = learner.fit(matrix, target, draft.context)
     assert isinstance(fit, LinearFit)
     return fit
-
-
-def _standardised(dense: Array) -> Array:
-    """Features x rows, as z-scores with gaps at the median."""
-    block = np.array(dense.T, order="C")
-    for values in (block[index] for index in np.flatnonzero(np.isnan(block).any(axis=1))):
-        values[np.isnan(values)] = medians(values[None])[0]
-    center, scale = spread(block, "zscore", None)
-    block -= center[:, None]
-    block /= scale[:, None]
-    return block
 
 
 _RULES: dict[str, Callable[[Matrix, Method, Draft], Array]] = {
