@@ -15,7 +15,7 @@ from pyarrow import _compute
 from mlcli.core.arrays import Array
 from mlcli.tables.names import PADDING
 
-compute = _compute  # `call_function`, and the option classes that `pyarrow.compute` also exports
+compute = _compute  # a private module, of which only names that `pyarrow.compute` exports unchanged are used
 Cells: TypeAlias = Any  # a pyarrow array of text, numbers or timestamps, with null for a blank cell
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second, by the unit of a timestamp
 

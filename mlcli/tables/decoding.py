@@ -9,20 +9,7 @@ from mlcli.errors import MlcliError
 from mlcli.feedback import notify
 
 # Left to choose among all that it knows, chardet misreads short Western files.
-_ENCODINGS = (
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "cp1252",
-    "cp1251",
-    "gb18030",
-    "cp932",
-    "cp949",
-)
-_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_ENCODINGS = ("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gb18030", "cp932", "cp949")
 _SAMPLE_BYTES, _SAMPLE_LINES = 8192, 200
 
 
@@ -47,7 +34,7 @@ class Utf8Reader:
             if content.isascii() and not (first and b"\0" in content[:_SAMPLE_BYTES]):
                 return content
             content += self.raw(_SAMPLE_BYTES)  # in case the letters lie at the very end
-            self.encoding = self._detected(content, first)
+            self.encoding = self._detected(_sample(content))
             self.decoder = _decoder(self.encoding)
         try:
             text = self.decoder.decode(content, final=len(content) < size)
@@ -58,10 +45,9 @@ class Utf8Reader:
             raise Undecodable(b"", f"this is not {self.encoding} text") from error
         return (text.removeprefix("\ufeff") if first else text).encode(errors="replace")
 
-    def _detected(self, content: bytes, first: bool) -> str:
+    def _detected(self, sample: bytes) -> str:
         import chardet
 
-        sample = _telling_sample(content, first)
         encoding = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=4 * _SAMPLE_BYTES)["encoding"]
         if encoding is None:
             raise MlcliError(
@@ -72,17 +58,13 @@ class Utf8Reader:
         return "utf-8" if encoding == "ascii" else encoding
 
 
-def _telling_sample(content: bytes, first: bool) -> bytes:
-    """The part of the text that chardet judges best."""
-    head = content[:_SAMPLE_BYTES]
-    if first and (head.startswith(_MARKS) or 20 * head.count(0) > len(head)):
-        return head
-    whole_lines = content.splitlines(keepends=True)
-    lines = list(islice((line for line in whole_lines if not line.isascii()), _SAMPLE_LINES))
-    cells = b"\n".join({cell: None for line in lines for cell in re.split(rb'[,;\t"\r\n]', line) if not cell.isascii()})
-    # Words of other scripts show best alone and once each, and accented letters among the words around them.
-    dense = 3 * len(re.findall(rb"[\x80-\xff]", cells[:_SAMPLE_BYTES])) > len(cells[:_SAMPLE_BYTES])
-    return cells if dense else b"".join([*(line[:100] for line in whole_lines[:20] if line.isascii()), *lines])
+def _sample(content: bytes) -> bytes:
+    """The distinct cells that are not ASCII. Among a table's digits, chardet overlooks the few words."""
+    if b"\0" in content[:_SAMPLE_BYTES]:  # UTF-16, or no text at all
+        return content[:_SAMPLE_BYTES]
+    lines = islice((line for line in content.splitlines() if not line.isascii()), _SAMPLE_LINES)
+    cells = {cell: None for line in lines for cell in re.split(rb'[,;\t"]', line) if not cell.isascii()}
+    return b"the " + b"\n".join(cells)  # an English word tips cells without letters, such as £5, towards cp1252
 
 
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:

@@ -1,12 +1,10 @@
-"""CSV and its kin: finding the dialect and header, cutting the text between rows, and parsing each piece."""
+"""CSV and its kin: reading as far as the header, cutting the text between rows, and parsing each piece."""
 
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
 
 from mlcli.errors import MlcliError
 from mlcli.settings.groups import FileOptions
@@ -16,16 +14,13 @@ from mlcli.tables.decoding import Undecodable, Utf8Reader
 from mlcli.tables.header import HEAD_ROWS, Row, find_header
 from mlcli.tables.limits import MAX_ROW_BYTES
 from mlcli.tables.parsing import Parser, Piece
+from mlcli.tables.separators import given_separator, sniffed_separator
 
 PIECE_BYTES = 2 << 20
 _HEAD_BYTES = 128 << 10
 _BYTES_A_COLUMN = 4096  # a wide table gets larger pieces, so that the work on each column of one is worth starting
 _STREAMED_BYTES = 9 << 20  # but a stream holds a few pieces at once, and must stay small
-_SEPARATORS = ["\t", ";", "|", ","]  # the comma is last, because cells hold it most often
-_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
-_QUOTED_CELL = rb'(?<![^\n,;|\t ])"[^"]*+(?:""[^"]*+)*+"'
 _WIDE_CELLS, _WIDE_HEAD_ROWS = 1000, 12  # a few such rows show the layout, if they outnumber the titles above them
-_NO_SEPARATOR = "\x1f"  # of a table with one column
 
 
 class _Text:
@@ -75,50 +70,18 @@ def delimited_source(
         raise text.too_long()
     if re.match(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*<(!doctype|html|\?xml)', text.held[:200], re.IGNORECASE):
         raise MlcliError(f"{name} holds JSON, HTML or XML. Save the table as CSV, Parquet or xlsx.")
-    separator = _given(options.sep) if options.sep else declared[1].decode() if declared else _sniffed(text.held)
+    named = options.sep or (declared and declared[1].decode())
+    separator = given_separator(named) if named else sniffed_separator(text.held)
     rows = _head_rows(text, separator)
     header = find_header(name, rows, options, purpose.expected, "line")
     text.skip_to(header.data_line)
-    parser = Parser(
-        name, separator, header, max(len(header.names), sorted(len(row.cells) for row in rows)[len(rows) // 2])
-    )
+    usual_width = sorted(len(row.cells) for row in rows)[len(rows) // 2]
+    parser = Parser(name, separator, header, max(len(header.names), usual_width))
     row_bytes = len(text.held) / max(len(records.line_ends(text.held)), 1)
     size = min(PIECE_BYTES, max(int(purpose.block_rows * row_bytes), _HEAD_BYTES))
     size = min(max(size, _BYTES_A_COLUMN * len(header.names)), _STREAMED_BYTES if purpose.streams else MAX_ROW_BYTES)
     pieces = _pieces(text, parser, size)
     return Source(name, header.names, pieces, header.unnamed, separator, "line", file_size / size, header.headless)
-
-
-def _given(separator: str) -> str:
-    character = _NAMED_SEPARATORS.get(separator.lower(), separator)
-    if len(character) != 1 or not character.isascii() or character in '"\r\n\0':
-        raise MlcliError(f"--sep \"{separator}\" is not a separator. Give one ASCII character, such as ';', or tab.")
-    return character
-
-
-def _sniffed(text: bytes) -> str:
-    """The sniffer wants rows that agree, so it gets a typical row and the header, without titles or cell contents."""
-    head = b"\n".join(line[1].rstrip(b"\r\n") for line in islice(re.finditer(rb"([^\r\n]+)", text), HEAD_ROWS))
-    lines = (re.sub(_QUOTED_CELL, b"", head) if b'"' in head else head).split(b"\n")
-    shapes = [tuple(line.count(separator.encode()) for separator in _SEPARATORS) for line in lines]
-    typical = max(Counter(shapes).items(), key=lambda pair: pair[1] + any(pair[0]) / 2)[0]
-    if not any(typical):
-        typical = shapes[0]
-    # A lone name right above cells that hold commas heads one column. A title would stand above a row of names.
-    if (
-        not any(shapes[0])
-        and all(re.fullmatch(rb"[^a-zA-Z]*\d[^a-zA-Z]*", line) for line in lines[1:])
-        and not any(typical[:3])
-    ):
-        return _NO_SEPARATOR
-    if not any(typical):
-        return _NO_SEPARATOR
-    above = shapes[max(shapes.index(typical) - 1, 0)]
-    sample = [above, typical] if any(0 < mine == theirs for mine, theirs in zip(above, typical)) else [typical]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = _SEPARATORS
-    skeleton = "\n".join("".join(mark * count for mark, count in zip(_SEPARATORS, shape)) for shape in sample)
-    return sniffer.sniff(skeleton, "".join(_SEPARATORS)).delimiter
 
 
 def _head_rows(text: _Text, separator: str) -> list[Row]:
@@ -145,7 +108,6 @@ def _pieces(text: _Text, parser: Parser, size: int) -> Iterator[Callable[[], Blo
     while True:
         while not text.ended and len(text.held) < size:
             text.extend(max(size - len(text.held), size // 8))
-        # The last rows wait for the next piece, so that a totals row is always in the last one.
         quotes = records.find_quotes(text.held, parser.separator)
         _check_quotes(text, parser.separator, quotes, text.ended)
         if text.ended:
@@ -153,6 +115,7 @@ def _pieces(text: _Text, parser: Parser, size: int) -> Iterator[Callable[[], Blo
             return
         ends = records.line_ends(text.held)
         row_ends = quotes.outside(ends)
+        # The last rows wait for the next piece, so that a totals row is always in the last one.
         spare = row_ends[: max(len(row_ends) - HEAD_ROWS, len(row_ends) // 2)]
         if len(spare):
             lines = int(ends.searchsorted(spare[-1])) + 1

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -52,6 +53,7 @@ class Header(NamedTuple):
     headless: str = ""
 
 
+@lru_cache(1024)  # the same few rows are judged several times
 def kind_of(cell: str) -> str:
     if not cell.strip("-–—") or fold(cell) in NUMBER_GAPS:
         return "gap"

@@ -25,7 +25,6 @@ _KEY_NAME = (
     r"|.*(编号|序号|番号|번호)|номер|id[ _].*"
     r"|(account|client|cust(omer)?|employee|item|member|object|order|passenger|patient|product|record|row|user)(id|no)"
 )
-_CODE, _BARE = re.compile(CODE), re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _UNSPACED_LETTER = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
 
 
@@ -50,9 +49,9 @@ def starts_as_numbers(cells: Cells, gaps: Gaps) -> bool:
         return not arrow.is_timestamp(cells)
     first = cells.slice(0, 5) if cells.null_count == 0 else arrow.call("drop_null", cells).slice(0, 5)
     texts = [text.strip(PADDING) for text in first.to_pylist()]
-    if any(map(_CODE.match, texts)):
+    if any(map(re.compile(CODE).match, texts)):
         return False
-    return all(map(_BARE.fullmatch, texts)) or _share(texts, gaps, read_number) > 0.5
+    return any(map(read_number, texts[:1])) or _share(texts, gaps, read_number) > 0.5
 
 
 def may_be_numbers(words: Words, gaps: Gaps) -> bool:

@@ -21,20 +21,23 @@ def find_levels(codes: Array, texts: Sequence[str], gap_keys: Collection[str], m
     """A level takes its commonest spelling. Without `merge`, every spelling is a level."""
     counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
     keys = list(map(level_key, texts))
-    names = keys if merge else texts
-    rarest_first = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)][::-1].tolist()
-    commonest = {names[at]: at for at in rarest_first if keys[at] not in gap_keys}
-    chosen = np.array([commonest.get(name, GAP) for name in names], np.int64)
+    used = (counts > 0) & ~np.fromiter(map(frozenset(gap_keys).__contains__, keys), bool, len(keys))
+    chosen = np.where(used, np.arange(len(texts)), GAP)  # the spelling that stands for each
+    if merge and len(set(keys)) < len(keys):
+        commonest_last = np.argsort(-counts, kind="stable")[::-1]
+        commonest = {keys[at]: at for at in commonest_last[used[commonest_last]].tolist()}
+        chosen = np.array([commonest.get(key, GAP) for key in keys])
+    labels = np.array(texts, object)
     spellings = np.flatnonzero(chosen == np.arange(len(texts)))
-    spellings = spellings[label_order([texts[at] for at in spellings.tolist()])]
+    spellings = spellings[_order(labels[spellings].tolist())]
     code_of = np.full(len(texts) + 1, GAP, np.int32)
     code_of[spellings] = np.arange(len(spellings))
     joined = np.flatnonzero((chosen != GAP) & (code_of[:-1] == GAP))
     merged = (texts[joined[0]], texts[chosen[joined[0]]]) if len(joined) else None
-    return Levels(arrow.spread(code_of[chosen], codes, GAP), tuple(texts[at] for at in spellings.tolist()), merged)
+    return Levels(arrow.spread(code_of[chosen], codes, GAP), tuple(labels[spellings].tolist()), merged)
 
 
-def label_order(labels: Sequence[str]) -> list[int]:
+def _order(labels: Sequence[str]) -> list[int]:
     """The labels' places, sorted; by value if all are numbers, so that 2 comes before 10."""
     values = []
     for label in labels:

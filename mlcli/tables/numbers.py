@@ -1,7 +1,7 @@
 """A block of cells as numbers. pyarrow casts the plain ones, and only the distinct others are read one by one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from mlcli.tables.parsed import NO_ROWS, Gaps, Parsed, compared, without_gap_tok
 
 LONGEST_AMOUNT = 15  # digits; a float64 cannot tell longer whole numbers apart
 _PLAIN = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+_WITH_COMMA = r"^[^a-zA-Z,]*[0-9],[0-9]+[^.,a-zA-Z]*$"
 CODE = rf"^(0[0-9]+|-?[0-9]{{{LONGEST_AMOUNT + 1},}})$"
 _GLANCE = 16  # rows, which are mostly enough to prove a column's decimal mark
 _BATCH_CELLS = 1 << 16
@@ -58,11 +59,20 @@ def _together(block: Block, positions: Sequence[int], gaps: Gaps) -> list[Parsed
     return _plain_columns(*_pointed(without_gap_tokens(pa.concat_arrays(columns), gaps)), len(columns), gaps)
 
 
-def as_numbers_if_plain(cells: Cells) -> Cells:
-    """Text as whole numbers or floats, if every cell is plainly one and none is a code such as 007."""
-    if not (arrow.matches(cells, _PLAIN) | arrow.nulls(cells)).all() or arrow.matches(cells, CODE).any():
-        return cells
-    return arrow.cast(cells, pa.float64() if arrow.matches(cells, "[.eE+]").any() else pa.int64())
+def with_plain_numbers(columns: Mapping[str, Cells], decimal: str | None) -> dict[str, Cells]:
+    """Text as whole numbers or floats, in the columns whose every cell is plainly one.
+
+    Codes such as 007 and +4930123 stay text. So does 1.234 beside decimal commas, where it may mean 1234.
+    """
+    commas = decimal == COMMA or (not decimal and any(arrow.matches(c, _WITH_COMMA).any() for c in columns.values()))
+    doubtful = rf"{CODE}|^\+[0-9]+$|[eE][-+]?[0-9]{{3}}" + (r"|^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$" if commas else "")
+
+    def typed(cells: Cells) -> Cells:
+        if not (arrow.matches(cells, _PLAIN) | arrow.nulls(cells)).all() or arrow.matches(cells, doubtful).any():
+            return cells
+        return arrow.cast(cells, pa.float64() if arrow.matches(cells, "[.eE]").any() else pa.int64())
+
+    return {name: typed(cells) for name, cells in columns.items()}
 
 
 def _finite(parsed: Parsed, gaps: Gaps) -> Parsed:

@@ -15,7 +15,7 @@ from mlcli.feedback import notify
 from mlcli.settings.commands import SplitSettings
 from mlcli.tables import arrow
 from mlcli.tables.files import check_output
-from mlcli.tables.numbers import as_numbers_if_plain
+from mlcli.tables.numbers import with_plain_numbers
 from mlcli.tables.reading import read_table
 from mlcli.tables.table import Column, Table
 from mlcli.tables.writing import stores_numbers, table_writer
@@ -63,10 +63,10 @@ def split(settings: SplitSettings) -> SplitResult:
     )
     target = table[settings.target] if settings.target is not None else None
     rows = _divide(table, target, settings)
-    # Both files are complete before either takes its place.
+    # Both are open at once, so that a fault while the rows are written leaves neither.
     with table_writer(settings.train) as train, table_writer(settings.test) as test:
         for writer, path, part in ((train, settings.train, rows.train), (test, settings.test, rows.test)):
-            cells = {n: as_numbers_if_plain(c) for n, c in table.cells.items()} if stores_numbers(path) else table.cells
+            cells = with_plain_numbers(table.cells, settings.decimal) if stores_numbers(path) else table.cells
             for start in range(0, len(part), _ROWS_AT_ONCE):
                 writer.write({name: arrow.take(c, part[start : start + _ROWS_AT_ONCE]) for name, c in cells.items()})
     return SplitResult(

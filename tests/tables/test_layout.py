@@ -84,6 +84,10 @@ def test_encodings(read, encoding, words):
     assert read.values(table)["city"] == words * 3
 
 
+def test_pounds_in_a_western_code_page(read):
+    assert read.values(read("price,n\n£5,1\n£7,2\n£12,3\n".encode("cp1252")))["price"] == [5, 7, 12]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_late_letter_and_late_decimal(read, encoding):
     table = read(("city,n\n" + "Oslo,1\n" * 400_000 + "Zürich,2.5\n").encode(encoding))

@@ -80,6 +80,27 @@ def test_ordinary_novelty_is_no_fault(read):
     assert len(read.replay("colour,x,note\n" + "".join(f"green,,new {n}\n" for n in range(200)), specs)) == 200
 
 
+@pytest.mark.parametrize(
+    ("levels", "trained_rows", "unseen", "noticed"),
+    [(700, 1000, 150, False), (700, 1000, 190, True), (700, 100_000, 20, True), (10, 12, 1, True)],
+)
+def test_unseen_levels_are_noticed_beyond_their_usual_share(read, levels, trained_rows, unseen, noticed):
+    spec = ColumnSpec("ticket", "category", tuple(f"t{n}" for n in range(levels)))
+    content = "ticket\n" + "".join(f"new{n}\n" for n in range(unseen)) + "t1\n" * (200 - unseen)
+    read.replay(content, [spec], trained_rows=trained_rows)
+    assert ("unseen_levels" in read.notices) == noticed
+
+
+def test_a_column_whose_levels_never_repeated_may_arrive_all_new(read):
+    spec = ColumnSpec("ticket", "category", tuple(f"t{n}" for n in range(100)))
+    assert len(read.replay("ticket\n" + "".join(f"new{n}\n" for n in range(200)), [spec], trained_rows=100)) == 200
+
+
+def test_gaps_are_counted_across_blocks(read, small_pieces):
+    read.replay("x,colour\n" + "1,red\n" * 500 + "1,\n" + "1,red\n" * 500 + "1,\n", [COLOUR, NUMBER])
+    assert read.notices["new_gaps"].startswith('"colour" has 2 gaps, the first at line 502')
+
+
 def test_new_gaps_are_noticed(read):
     assert read.values(read.replay("x\n1\n\n2\n", [NUMBER])) == {"x": [1, None, 2]}
     assert "line 3" in read.notices["new_gaps"]
@@ -131,6 +152,11 @@ def test_columns_that_are_cast_together_keep_their_own_cells(read, cells, expect
     specs = [ColumnSpec(name, "number", spelling=",") for name in "axb"]
     rows = "".join(f"0.25;{cell};{row}\n" for row, cell in enumerate(cells))
     assert read.values(read.replay("a;x;b\n" + rows, specs)) == {"a": [0.25] * 3, "x": expected, "b": [0, 1, 2]}
+
+
+def test_decimal_commas_and_gap_numbers_in_columns_that_are_cast_together(read):
+    table = read("a;b;c;d\n0,5;1,234;007;-9\n-9,0;2,000;012;3\n", na=["-9"], type={"c": "number"})
+    assert read.values(table) == {"a": [0.5, None], "b": [1.234, 2], "c": [7, 12], "d": [None, 3]}
 
 
 def test_columns_that_prove_nothing_are_read_as_in_training(read):

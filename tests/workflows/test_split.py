@@ -57,6 +57,12 @@ def test_typed_formats_get_numbers(tmp_path):
     assert pd.read_parquet(tmp_path / "b.parquet").to_dict("list") == {"code": ["007"], "n": [3], "x": [1.5]}
 
 
+def test_typed_formats_keep_as_text_what_a_number_would_change(tmp_path):
+    row = {"phone": "+4930123", "hash": "12e345", "thousands": "1.234", "share": "0,5"}
+    split(SplitSettings(data=pd.DataFrame([row] * 5), train=tmp_path / "a.parquet", test=tmp_path / "b.parquet"))
+    assert pd.read_parquet(tmp_path / "b.parquet").to_dict("records") == [row]
+
+
 @pytest.mark.parametrize(
     ("column", "options", "message"),
     [
