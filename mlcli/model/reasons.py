@@ -83,7 +83,8 @@ def describe_scale(effects: Effects) -> str:
 
 def _strongest(effects: Array, count: int) -> Array:
     """Ranks x rows: the columns by falling size of effect, and of equal ones the first."""
-    sizes = np.abs(effects.T, order="C").astype(np.float32)  # the last digits depend on the batch, so they do not rank
+    # The bits of sizes sort as they do. The last 29 are dropped: they depend on the batch, so they must not rank.
+    sizes = np.abs(effects.T, order="C").view(np.int64) >> 29
     if count > 8:
         return np.argsort(-sizes, axis=1, kind="stable")[:, :count].T
     found = np.empty((count, len(sizes)), np.int64)

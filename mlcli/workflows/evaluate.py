@@ -17,9 +17,8 @@ from mlcli.model.file import load_model
 from mlcli.model.model import Model, decide, threshold_leaning
 from mlcli.settings.commands import EvaluateSettings
 from mlcli.tables.names import LevelIndex
-from mlcli.tables.replaying import replay_table
 from mlcli.tables.table import Table
-from mlcli.workflows.evaluating.rows import Rows, read_rows, rereadable, training_share
+from mlcli.workflows.evaluating.rows import Rows, read_for, read_rows, rereadable, training_share
 from mlcli.workflows.evaluating.segments import segments
 from mlcli.workflows.result import Result, workflow
 from mlcli.workflows.scoring import Scores, parse_requirements, score, unmet
@@ -164,7 +163,7 @@ def _score_predictions(
         result.segments.append(Segment(label, len(members), metrics))
     if other is not None:
         result.against = _name(settings.against, other)
-        theirs = replay_table(source, settings, other.features, target=other.target, lenient=True).take(rows.kept)
+        theirs = read_for(other, source, settings).take(rows.kept)
         training_share(other, theirs, result.against)
         result.contrasts = _contrasts(scored, _rival(other, theirs, scored, truth.labels, settings.threshold), groups)
 

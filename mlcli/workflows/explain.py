@@ -77,11 +77,9 @@ def explain(settings: ExplainSettings) -> Explanation:
 
 def _read(model: Model, settings: ExplainSettings) -> tuple[Table, Target | None, Context]:
     """The features, and where the table has it, the target. Rows whose target the model cannot score are left out."""
-    from mlcli.tables.replaying import replay_table
-    from mlcli.workflows.evaluating.rows import groups_of, role_columns
+    from mlcli.workflows.evaluating.rows import groups_of, read_for  # without a table, the reader need not load
 
-    optional = [*([model.target] if model.target else []), *role_columns(model)]
-    table = replay_table(settings.data, settings, model.features, optional=optional)
+    table = read_for(model, settings.data, settings, needs_target=False)
     if len(table) < 2:
         raise MlcliError(f"{table.name} has {counted(len(table), 'row')}. Shuffling columns needs at least 2.")
     features = table.select([spec.name for spec in model.features])

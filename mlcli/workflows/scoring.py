@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlcli.core.arrays import Array
-from mlcli.core.metrics import Estimate, Scored, check_metric, difference, estimates
+from mlcli.core.metrics import Estimate, Scored, check_metric, estimates
 from mlcli.core.metrics.decisions import confusion
 from mlcli.core.metrics.losses import row_losses
 from mlcli.core.ranks import largest
@@ -61,12 +61,6 @@ def score(
     if detail:
         scores = _with_curves(scores, scored)._replace(worst=_worst(scored, labels, lines, rows))
     return scores
-
-
-def paired_difference(
-    name: str, first: Scored, second: Scored, groups: Array | None = None, widen: float = 1.0
-) -> Estimate:
-    return difference(name, first, second, groups, widen)
 
 
 def units(groups: Array | None, rows: Array | None) -> Array | None:

@@ -152,6 +152,14 @@ def test_of_many_columns_sampling_still_finds_the_one():
     assert found.reason_1.str.startswith("c77=").all()
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("unit", [1e-60, 1e60])
+def test_reasons_are_ranked_in_any_unit(unit):
+    data = frame()[["noise", "a"]].assign(y=frame().a * unit)
+    model = mlcli.train(data, "y", model="linear", no_validate=True).model
+    assert model.predict(data[data.a.abs() > 1][:5], reasons=1).reason_1.str.startswith("a=").all()
+
+
 def test_the_model_keeps_no_text():
     model = fit("two", "logistic", ("a", "note"), type={"note": "text"})
     assert model.extras["background"].names == ("a",)

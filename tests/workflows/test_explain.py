@@ -42,6 +42,11 @@ def test_without_the_target_importance_is_movement(frame, linear):
         mlcli.explain(linear, frame[:1])
 
 
+def test_a_column_that_arrives_blank_is_explained_as_unimportant(frame, linear):
+    found = mlcli.explain(linear, frame[300:].assign(x=np.nan)).to_dict()
+    assert {entry["column"]: entry["value"] for entry in found["importance"]}["x"] == 0
+
+
 def test_copies_within_a_group_do_not_narrow_the_interval_of_an_importance(frame):
     homes = frame.assign(home=[f"h{row}" for row in range(600)])
     model, copies = mlcli.train(homes[:300], "y", model="linear", group="home").model, pd.concat([homes[300:330]] * 30)

@@ -14,7 +14,7 @@ from mlcli.core.attribution import chain
 from mlcli.core.attribution.chain import Attribution
 from mlcli.core.matrix import Matrix
 from mlcli.core.network.embedding import Embedding
-from mlcli.core.network.learner import NetworkFit, _forward, _with_ones
+from mlcli.core.network.learner import NetworkFit, forward, with_ones
 
 ROWS = 256  # at once, so that the layers stay in the cache
 
@@ -30,7 +30,7 @@ class Activity:
     """What some rows make of each layer."""
 
     def __init__(self, fitted: NetworkFit, matrix: Matrix) -> None:
-        self.values, self.slopes = _forward(fitted.layers, _with_ones(fitted.embedding.apply(matrix), np.float64))
+        self.values, self.slopes = forward(fitted.layers, with_ones(fitted.embedding.apply(matrix), np.float64))
         self.sums = [values @ layer for values, layer in zip(self.values, fitted.layers[:-1])]  # before activation
 
 
@@ -59,7 +59,7 @@ def by_coordinate(fitted: NetworkFit, references: Matrix) -> Callable[[Matrix], 
 def _linked(fitted: NetworkFit, outputs: Attribution) -> Attribution:
     if fitted.link == "softmax":
         return chain.softmax(outputs)
-    return chain.through(outputs, lambda values: fitted.from_points(values, [np.eye(1)])[:, None])
+    return chain.through(outputs, lambda values: fitted.respond(values)[:, None])
 
 
 def _backwards(fitted: NetworkFit, starts: Activity, reference: int, ends: Activity, direction: Array) -> Array:

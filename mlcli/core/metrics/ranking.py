@@ -117,7 +117,7 @@ class Rankings:
         self.with_influence = sample is not None
         batches = np.array_split(self.classes, min(len(self.classes), 4) if scored.predictions.size > 200_000 else 1)
         parts = parallel.each(self._read, batches)
-        self.values, self.optimism, self.influences = (sum(each) / len(self.classes) for each in zip(*parts))
+        self.values, self.optimism, self.influences = (np.sum(x, axis=0) / len(self.classes) for x in zip(*parts))
         if sample is not None:
             # How many equally weighted rows each class, and its rivals, are worth.
             squares = np.bincount(scored.target.values, scored.shares**2, scored.target.classes)

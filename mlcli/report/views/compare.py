@@ -1,16 +1,15 @@
 """The result of compare."""
 
 from mlcli.document import Block, Cell, Document, Facts, Text
-from mlcli.errors import counted
 from mlcli.report.views.leaderboard import leaderboard_blocks
-from mlcli.report.views.train import task_in_words
+from mlcli.report.views.train import data_in_words, task_in_words
 from mlcli.workflows.compare import Comparison
 
 
 def document(result: Comparison) -> Document:
     model = result.model
     facts: list[tuple[str, Cell]] = [
-        ("Data", f"{model.record.data}, {counted(model.record.rows, 'row')}"),
+        ("Data", data_in_words(model)),
         ("Task", task_in_words(model)),
         ("Scored by", f"{result.validation}, the same for all"),
         ("Saved", f"{model.name}, as {result.path}" if result.path else f"nothing; -o MODEL would save {model.name}"),

@@ -6,6 +6,7 @@ from datetime import datetime
 from mlcli.document import Bars, Block, Cell, Document, Facts, Figure, Grid, Plot, Section, Series, Text
 from mlcli.errors import counted, quoted
 from mlcli.report.views.scores import metrics_grid
+from mlcli.report.views.train import threshold_of
 from mlcli.workflows.explain import Explanation
 from mlcli.workflows.explaining.curves import Curve
 from mlcli.workflows.explaining.importance import Importance
@@ -60,7 +61,7 @@ def _decision(result: Explanation) -> str:
         return ""
     if positive is None:
         return "the class with the highest weighted probability"
-    return f'"{result.model.labels[positive]}" from a probability of {1 - leaning[positive] / leaning.sum():.3g}'
+    return f'"{result.model.labels[positive]}" from a probability of {threshold_of(result.model):.3g}'
 
 
 def _part_blocks(part: Part, earlier: list[Part], blended: bool) -> list[Block]:

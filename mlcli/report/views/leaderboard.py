@@ -31,9 +31,8 @@ def leaderboard_blocks(
     }
     for heading, scores in (extra or {}).items():
         columns[heading] = _column([scores.get(entry.name) for entry in shown])
-    for name in [name for name in _COMPANIONS if name != board.metric and name in shown[0].metrics][
-        : 1 if extra else 2
-    ]:
+    companions = [name for name in _COMPANIONS if name != board.metric and name in shown[0].metrics]
+    for name in companions[: 1 if extra else 2]:
         columns[name] = _column([entry.metrics[name].value for entry in shown])
     columns["seconds"] = [number(entry.seconds, 2) for entry in shown]
     columns = {heading: cells for heading, cells in columns.items() if any(cell is not BLANK for cell in cells)}
@@ -55,18 +54,17 @@ def _for(value: float, decimals: int | None) -> int | None:
 
 def _column(scores: list[float | None]) -> list[Cell]:
     values = [math.nan if score is None else float(score) for score in scores]
-    return [number(value, _for(value, _decimals(values))) for value in values]
+    decimals = _decimals(values)
+    return [number(value, _for(value, decimals)) for value in values]
 
 
 def _note(metric: str, entries: list[Entry], decimals: int | None) -> str:
     note = f"{'Higher' if METRICS[metric].higher_is_better else 'Lower'} {metric} is better"
     baseline = entries[0].metrics[metric].baseline
     listed = any(entry.name == "baseline" for entry in entries)  # fitted on each fold, so its score differs a little
-    note += (
-        "."
-        if listed or math.isnan(baseline)
-        else f"; the baseline scores {number(baseline, _for(baseline, decimals))}."
-    )
+    if not listed and not math.isnan(baseline):
+        note += f"; the baseline scores {number(baseline, _for(baseline, decimals))}"
+    note += "."
     if any(entry.tied for entry in entries[1:]):
         note += ' "tied": a paired test on these rows cannot tell it from the best.'
     if len(entries) > MOST_ROWS:

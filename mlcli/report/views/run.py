@@ -1,8 +1,8 @@
 """A study: what was compared, the leaderboard, and where the winner is."""
 
 from mlcli.document import Cell, Document, Facts, Section, Text
-from mlcli.errors import counted
 from mlcli.report.views.leaderboard import leaderboard_blocks
+from mlcli.report.views.train import data_in_words
 from mlcli.workflows.run import StudyResult
 
 
@@ -10,7 +10,7 @@ def document(result: StudyResult) -> Document:
     board, model = result.leaderboard, result.model
     facts: list[tuple[str, Cell]] = []
     if model is not None:
-        facts.append(("Data", f"{model.record.data}, {counted(model.record.rows, 'row')}"))
+        facts.append(("Data", data_in_words(model)))
         facts += [("Scored by", model.record.validation)] if model.record.validation else []
     reused = f", {result.reused:,} of them from an earlier run" if result.reused else ""
     facts.append(("Variants", f"{len(board.entries):,}{reused}, kept in the folder {result.folder}"))

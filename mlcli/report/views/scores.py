@@ -29,7 +29,6 @@ def detail_blocks(scores: "Scores") -> list[Block]:
 def metrics_grid(
     metrics: Mapping[str, Mapping[str, Any]],
     training: Mapping[str, float] | None = None,
-    title: str = "Scores",
     note: str = "",
 ) -> Grid:
     """From metrics as in the JSON, which is also how a model stores them."""
@@ -46,7 +45,7 @@ def metrics_grid(
     shown = [j for j in range(len(header)) if j < 2 or any(row[j] is not BLANK for row in rows)]
     rows = [[row[j] for j in shown] for row in rows]
     strong = [(i, 1) for i in range(len(rows))]
-    return Grid(title, [header[j] for j in shown], rows, "\n".join(filter(None, notes)), strong)
+    return Grid("Scores", [header[j] for j in shown], rows, "\n".join(filter(None, notes)), strong)
 
 
 def estimate_cells(value: float | None, low: float | None, high: float | None, *others: float | None) -> list[Figure]:
@@ -110,9 +109,8 @@ def _class_grid(classes: Sequence[dict[str, Any]]) -> Grid:
     note = ""
     if len(classes) > MOST_CLASS_ROWS:
         note = f"The {MOST_CLASS_ROWS} weakest of {len(classes):,} classes; --json has all."
-        classes = sorted(classes, key=lambda found: (found["f1"] if found["rows"] else 2, -found["rows"]))[
-            :MOST_CLASS_ROWS
-        ]
+        weakest_first = sorted(classes, key=lambda found: (found["f1"] if found["rows"] else 2, -found["rows"]))
+        classes = weakest_first[:MOST_CLASS_ROWS]
     rows = [[c["label"], c["rows"], *(_share(c[key]) for key in ("precision", "recall", "f1"))] for c in classes]
     return Grid("Each class", ["class", "rows", "precision", "recall", "f1"], rows, note, beside=True)
 
@@ -151,6 +149,8 @@ def _precision_steps(curve: Mapping[str, Any]) -> Series:
 
 
 def _threshold_grid(scores: "Scores") -> list[Block]:
+    if not scores.thresholds:
+        return []
     rows = [
         [
             number(found["threshold"], 2),
@@ -160,11 +160,7 @@ def _threshold_grid(scores: "Scores") -> list[Block]:
         for found in scores.thresholds
     ]
     header = ["from", "precision", "recall", "f1", "rows"]
-    return (
-        [Grid("Thresholds (--threshold)", header, list(rows), "rows: the share predicted positive.", beside=True)]
-        if rows
-        else []
-    )
+    return [Grid("Thresholds (--threshold)", header, rows, "rows: the share predicted positive.", beside=True)]
 
 
 def _worst_grid(scores: "Scores") -> list[Block]:

@@ -41,7 +41,7 @@ def _facts(result: "TrainResult") -> list[tuple[str, Cell]]:
         counted(count, kind, "categories" if kind == "category" else "") for kind, count in kinds.items()
     )
     facts: list[tuple[str, Cell]] = [
-        ("Data", f"{model.record.data}, {counted(model.record.rows, 'row')}"),
+        ("Data", data_in_words(model)),
         ("Task", task_in_words(model)),
         ("Features", features or "none"),
     ]
@@ -49,11 +49,22 @@ def _facts(result: "TrainResult") -> list[tuple[str, Cell]]:
         facts.append(("Identifiers", f"{quoted(model.identifiers)} (not learned from; --type changes that)"))
     if model.record.validation:
         facts.append(("Scored by", model.record.validation))
-    if model.leaning is not None and model.positive is not None:
-        facts.append(("Threshold", float(model.leaning[1 - model.positive] / model.leaning.sum())))
+    if (threshold := threshold_of(model)) is not None:
+        facts.append(("Threshold", threshold))
     if result.path:
         facts.append(("Saved", f"{result.path}, after {result.seconds:.1f} s"))
     return facts
+
+
+def threshold_of(model: Model) -> float | None:
+    """The probability from which the positive class is predicted, where the model has its own."""
+    if model.leaning is None or model.positive is None:
+        return None
+    return float(model.leaning[1 - model.positive] / model.leaning.sum())
+
+
+def data_in_words(model: Model) -> str:
+    return f"{model.record.data}, {counted(model.record.rows, 'row')}"
 
 
 def task_in_words(model: Model) -> str:

@@ -7,10 +7,9 @@ from itertools import accumulate
 
 from mlcli.core.metrics import METRICS
 from mlcli.document import Block, Cell, Document, Facts, Figure, Grid, Plot, Section, Series, Text
-from mlcli.errors import counted
 from mlcli.report.spelling import number, shared_decimals
 from mlcli.report.views.scores import detail_blocks, estimate_cells, summary_blocks
-from mlcli.report.views.train import task_in_words
+from mlcli.report.views.train import data_in_words, task_in_words
 from mlcli.training.space import spelled
 from mlcli.workflows.tune import Tuning
 
@@ -23,7 +22,7 @@ def document(result: Tuning) -> Document:
     options = [word for key, value in model.record.params.items() for word in ("-p", f"{key}={spelled(value)}")]
     states = Counter(attempt.state for attempt in result.attempts[1:])
     facts: list[tuple[str, Cell]] = [
-        ("Data", f"{model.record.data}, {counted(model.record.rows, 'row')}"),
+        ("Data", data_in_words(model)),
         ("Task", task_in_words(model)),
         ("Searched by", result.searched_by),
         (

@@ -44,16 +44,23 @@ def rereadable(data: Any) -> Iterator[Any]:
         yield copy
 
 
-def role_columns(model: Model) -> list[ColumnSpec]:
-    """The weight and group columns that the model was trained with. A table need not have them."""
+def read_for(model: Model, source: Any, options: FileOptions, needs_target: bool = True) -> Table:
+    """The model's features and target, with the weight and group columns of training where the table has them."""
     roles = [ColumnSpec(model.weight or "", "number", filled=0.0), ColumnSpec(model.group or "", "id", filled=0.0)]
-    return [spec for spec in roles if spec.name]
+    optional = [spec for spec in (*roles, None if needs_target else model.target) if spec and spec.name]
+    return replay_table(
+        source,
+        options,
+        model.features,
+        optional=optional,
+        target=model.target if needs_target else None,
+        lenient=True,  # a broken feature gets only a notice, since the scores show what it costs
+        trained_rows=model.record.rows,
+    )
 
 
 def read_rows(model: Model, source: Any, options: FileOptions) -> Rows:
-    roles = role_columns(model)
-    # A broken feature is only noticed: here the scores themselves show what it costs.
-    table = replay_table(source, options, model.features, optional=roles, target=model.target, lenient=True)
+    table = read_for(model, source, options)
     kept = _with_a_target(model, table)
     table = table.take(kept)
     return Rows(table, kept, _weights(model, table), groups_of(model, table))

@@ -60,6 +60,21 @@ def test_classification_matches_scikit_learn(classes, positive, weighted, tied):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
+def test_probabilities_that_differ_in_their_last_bit_are_ranked(weighted):
+    scored = classified(2, weighted)
+    chances = 1 - np.random.default_rng(0).integers(1, 40, len(scored)) * 2.0**-53
+    scored = Scored(scored.target, np.column_stack([1 - chances, chances]))
+    expected = peer.roc_auc_score(scored.target.values, chances, sample_weight=scored.target.weights)
+    assert estimates(scored, scored.target.average())["auc"].value == pytest.approx(expected, abs=1e-12)
+
+
+def test_many_classes_on_several_blocks_of_rows_match_scikit_learn():
+    scored = classified(11, rows=2500)
+    expected = peer.roc_auc_score(scored.target.values, scored.predictions, multi_class="ovr")
+    assert measure("auc", scored) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
 def test_regression_matches_scikit_learn(weighted):
     scored = regressed(weighted)
     functions = {
