@@ -21,6 +21,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from mlcli.feedback import announce
+from mlcli.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _SCALARS: dict[type, Any] = {bool: ctypes.c_int64, int: ctypes.c_int64, float: ctypes.c_double}
@@ -60,7 +61,8 @@ class Kernel:
         import llvmlite.binding as llvm
 
         result = self.function.__annotations__["return"]
-        identity = hashlib.sha256(repr((self.function.__qualname__, signature, _processor())).encode())
+        # The version stands for the constants and tuple fields that a kernel takes from files without kernels.
+        identity = hashlib.sha256(repr((self.function.__qualname__, signature, _processor(), __version__)).encode())
         for path in sorted({*self._source_files(), __file__, str(Path(__file__).with_name("kernel_compiler.py"))}):
             identity.update(Path(path).read_bytes())
         symbol = f"{self.function.__name__}_{identity.hexdigest()[:24]}"

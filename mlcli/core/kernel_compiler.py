@@ -9,6 +9,8 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
+from mlcli.errors import MlcliError
+
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning. _nrt=False forbids allocation.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "_nrt": False}
 _TYPES: dict[Any, Any] = {None: numba.void, bool: numba.int64, int: numba.int64, float: numba.float64}
@@ -21,6 +23,8 @@ def dispatcher(function: Callable[..., Any]) -> Any:
 
 def machine_code(function: Any, signature: tuple[Any, ...], result: Any, symbol: str, machine: Any) -> bytes:
     """An object file whose one public function, `symbol`, takes the flat arguments and calls `function`."""
+    if numba.config.DISABLE_JIT or numba.config.BOUNDSCHECK or numba.config.OPT < 2:
+        raise MlcliError("Kernels cannot be compiled. Unset NUMBA_DISABLE_JIT, NUMBA_BOUNDSCHECK and NUMBA_OPT.")
     names: dict[str, Any] = {"function": function, "carray": numba.carray, "pointer": _pointer}
     types: list[Any] = []
     call = ", ".join(_rebuild(description, types, names) for description in signature)

@@ -1,11 +1,14 @@
 """The contract of every learner. A learner is its settings; fitting returns a separate, frozen value."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.matrix import Layout, Matrix, Target
@@ -22,7 +25,7 @@ class Needs:
     categories: Literal["onehot", "codes"] = "onehot"  # with "onehot" the codes block is empty
     # Takes a sparse block, for text and for large one-hot expansions. Otherwise text becomes a few dense columns.
     sparse: bool = False
-    words: Literal["tfidf", "counts"] = "tfidf"
+    words: Literal["tfidf", "counts", "summary"] = "tfidf"  # "summary" keeps text dense even with a sparse block
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,13 @@ class Fitted(Stored, ABC):
     def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
         """What `explain` shows, in the user's units. `labels` names the classes."""
         return []
+
+
+def predict_in_blocks(predict: Callable[[Matrix], Array], matrix: Matrix, block: int = 16384) -> Array:
+    """`predict` of a block of rows at a time, on all threads."""
+    if len(matrix) <= block:
+        return predict(matrix)
+    return np.concatenate(parallel.over_rows(lambda rows: predict(matrix.take(rows)), len(matrix), block))
 
 
 class Learner(BaseModel, ABC):

@@ -1,5 +1,6 @@
 """What a learner sees: the features of some rows, and their target."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -27,12 +28,16 @@ class Layout(Stored):
 
     dense: tuple[Feature, ...] = ()
     codes: tuple[Feature, ...] = ()
-    sparse: tuple[Feature, ...] = ()
+    sparse: Sequence[Feature] = ()
 
     @property
     def features(self) -> tuple[Feature, ...]:
         """All features. A feature's index is its place in this order."""
-        return self.dense + self.codes + self.sparse
+        return (*self.dense, *self.codes, *self.sparse)
+
+    @property
+    def width(self) -> int:
+        return len(self.dense) + len(self.codes) + len(self.sparse)
 
 
 @dataclass(frozen=True)

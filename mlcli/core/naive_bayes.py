@@ -9,8 +9,7 @@ from pydantic import Field
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
-from mlcli.core.learner import Fitted, Learner, Needs, Search
-from mlcli.core.linear.fit import predict_in_blocks
+from mlcli.core.learner import Fitted, Learner, Needs, Search, predict_in_blocks
 from mlcli.core.links import softmax
 from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.document import Block

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mlcli.core.metrics import METRICS, Scored, measure
+from mlcli.core.metrics import Scored, measures
 from mlcli.features.pipeline import Pipeline
 from mlcli.model.background import background
 from mlcli.model.drift import profile
@@ -72,7 +72,7 @@ def training_scores(model: Model, problem: Problem) -> dict[str, float]:
     predictions = model.predict(problem.features.take(rows))
     decisions = model.decide(predictions) if problem.target.classes else None
     scored = Scored(problem.target.take(rows), predictions, decisions, problem.positive)
-    return {name: measure(name, scored) for name in model.record.metrics if name in METRICS}
+    return measures(model.record.metrics, scored)
 
 
 def _with_target(features: Table, problem: Problem) -> Table:

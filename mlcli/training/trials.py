@@ -57,6 +57,7 @@ def final_fits(trial: Trial, validation: Validation, context: Context) -> Sequen
 def fit_whole(learner: Learner, validation: Validation, context: Context, trial: Trial | None = None) -> Fit:
     progress("Fitting on all rows")
     data = validation.whole.data(learner.needs)
+    _release_if_large(validation.whole)
     context = context.take(data.rows)
     if isinstance(learner, Iterative) and trial and trial.steps:
         return Fit(data.pipeline, learner.fit_steps(data.matrix, data.target, context, trial.steps, trial.losses))

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from mlcli.core.arrays import Array
-from mlcli.core.metrics import METRICS, Estimate, Scored
+from mlcli.core.metrics import METRICS, Estimate, Scored, difference
 from mlcli.errors import MlcliError
-from mlcli.workflows.scoring import paired_difference
 
 
 class Entry(NamedTuple):
@@ -46,7 +45,7 @@ class Leaderboard(NamedTuple):
 
 
 def rank(entries: Iterable[Entry], metric: str, groups: Array | None = None, widen: float = 1.0) -> Leaderboard:
-    """Equal scores keep their order. `groups` and `widen` are as for `paired_difference`."""
+    """Equal scores keep their order. `groups` and `widen` are as for `difference`."""
     sign = -1 if METRICS[metric].higher_is_better else 1
 
     def standing(entry: Entry) -> tuple[bool, float]:
@@ -58,7 +57,7 @@ def rank(entries: Iterable[Entry], metric: str, groups: Array | None = None, wid
         # A budget may have left a candidate with fewer folds, and so without a partner for each row.
         if (best := ranked[0].scored) is not None and entry.scored is not None and len(entry.scored) == len(best):
             paired = None if groups is None else groups[: len(best)]
-            gap = paired_difference(metric, entry.scored, best, paired, widen) if place else Estimate(0, 0, 0)
+            gap = difference(metric, entry.scored, best, paired, widen) if place else Estimate(0, 0, 0)
             ranked[place] = entry._replace(gap=gap)
     return Leaderboard(metric, ranked)
 

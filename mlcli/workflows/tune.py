@@ -8,7 +8,7 @@ from typing import Any
 
 from mlcli.core.context import Context
 from mlcli.core.learner import Learner
-from mlcli.core.metrics import METRICS, Estimate
+from mlcli.core.metrics import METRICS, Estimate, difference
 from mlcli.core.registry import learner_class
 from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify
@@ -27,7 +27,7 @@ from mlcli.workflows.concluding import budgeted, conclude, held_out_scores
 from mlcli.workflows.leaderboard import Entry, Leaderboard
 from mlcli.workflows.preparing import UNSUPERVISED, prepare
 from mlcli.workflows.result import Result, workflow
-from mlcli.workflows.scoring import Scores, paired_difference
+from mlcli.workflows.scoring import Scores
 
 SET_ASIDE = 0.2
 MOST_SET_ASIDE = 50_000  # rows, which are enough to know a score
@@ -116,7 +116,7 @@ def tune(settings: TuneSettings) -> Tuning:
         best=best,
         scores=result.scores,
         leaderboard=Leaderboard(final.metric, entries),
-        gain=paired_difference(final.metric, better.scored, worse.scored, final.groups),
+        gain=difference(final.metric, better.scored, worse.scored, final.groups),
         interrupted=tuner.interrupted,
         path=settings.output and save_model(result.model, settings.output),
         seconds=time.monotonic() - began,

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from mlcli.core.kernel import kernel
+from mlcli.errors import MlcliError
 
 PROGRAM = """
 import sys
@@ -68,3 +69,14 @@ def test_the_cache(tmp_path):
     (tmp_path / "inner.py").write_text(INNER.format(2))
     assert run() == "44 True"  # a change in another file is seen
     assert run("main.py/cannot-be-a-folder") == "44 True"
+
+
+def test_a_numba_setting_that_prevents_compiling_is_named(monkeypatch):
+    monkeypatch.setattr("numba.config.DISABLE_JIT", 1)
+
+    @kernel
+    def never_compiled(x) -> int:
+        return x
+
+    with pytest.raises(MlcliError, match="NUMBA_DISABLE_JIT"):
+        never_compiled(1)

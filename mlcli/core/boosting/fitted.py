@@ -1,18 +1,20 @@
 """Boosted trees as they are stored, and how they predict."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
-from mlcli.core.boosting.inputs import Recipe
+from mlcli.core.boosting.inputs import Number, Recipe
 from mlcli.core.kernel import kernel
-from mlcli.core.learner import Fitted
+from mlcli.core.learner import Fitted, predict_in_blocks
 from mlcli.core.links import probabilities
 from mlcli.core.matrix import Layout, Matrix
-from mlcli.core.trees.binning import GAP, Bins
-from mlcli.document import Bars, Block, Facts, Plot, Series
+from mlcli.core.trees.binning import GAP, to_bins
+from mlcli.core.trees.importance import importance_blocks
+from mlcli.document import Block, Facts, Plot, Series
 from mlcli.stored import Stored, require
 
 DEEPEST = 12
@@ -85,10 +87,19 @@ class BinnedColumns(Stored):
 
     def apply(self, matrix: Matrix) -> Array:
         values = np.empty((len(self.recipes), len(matrix)))
-        for row, recipe in zip(values, self.recipes):
-            row[:] = recipe.compute(matrix)
-        binned = Bins(self.edges, np.empty(0)).apply(values)
+        places, indices, derived = self._sorted_recipes
+        values[places] = matrix.dense.T[indices]
+        for place in derived:
+            values[place] = self.recipes[place].compute(matrix)
+        binned = to_bins(values, self.edges)
         return binned + (binned == GAP) * self.gap_bins[:, None]
+
+    @cached_property
+    def _sorted_recipes(self) -> tuple[Array, Array, list[int]]:
+        """The places and indices of plain numbers, which may be thousands and are copied at once; the other places."""
+        plain = {place: recipe.index for place, recipe in enumerate(self.recipes) if isinstance(recipe, Number)}
+        derived = [place for place in range(len(self.recipes)) if place not in plain]
+        return np.array(list(plain), int), np.array(list(plain.values()), int), derived
 
 
 @dataclass(frozen=True)
@@ -113,22 +124,12 @@ class BoostedTrees(Fitted):
         return probabilities(scores) if self.classes else scores[:, 0]
 
     def predict(self, matrix: Matrix) -> Array:
-        def block(rows: slice) -> Array:
-            return self.finish(self.trees.totals(self.binned(matrix.take(rows))))
-
-        return np.concatenate(parallel.over_rows(block, len(matrix), 4 * BLOCK))
+        return predict_in_blocks(lambda part: self.finish(self.trees.totals(self.binned(part))), matrix, 4 * BLOCK)
 
     def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
         trees, depth = self.trees.column.shape
         blocks: list[Block] = [Facts("", [("Trees", trees), ("Depth", depth)])]
-        features, gains = layout.features, dict[str, float]()
-        for origin, gain in zip(self.origins(), self.gains.tolist()):
-            sources = {source for index in origin for source in features[index].sources}
-            for source in sorted(sources):
-                gains[source] = gains.get(source, 0.0) + gain / len(sources)
-        if total := sum(gains.values()):
-            leading = sorted(gains, key=gains.__getitem__, reverse=True)[:12]
-            blocks.append(Bars("Gain of splits", "share", leading, [gains[name] / total for name in leading]))
+        blocks += importance_blocks("Gain of splits", self.gains, self.origins(), layout)
         if self.losses.shape[1] > 1:
             curve = Series("held out", self.losses[0].tolist(), self.losses[1].tolist())
             blocks.append(

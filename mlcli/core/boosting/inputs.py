@@ -9,6 +9,7 @@ from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.matrix import Matrix, Target
+from mlcli.core.ranks import largest
 from mlcli.core.target_statistics import affordable, fit_level_means
 from mlcli.stored import Stored
 
@@ -22,6 +23,10 @@ class Column(NamedTuple):
 
     recipe: "Recipe"
     values: Array
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.values.min()))
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,7 @@ def single_columns(matrix: Matrix, target: Target, context: Context) -> list[Col
 
 
 def telling_outputs(means: Array, most: int = MOST_STATISTICS) -> Array:
-    return np.argsort(-means.std(axis=0), kind="stable")[:most]
+    return largest(means.std(axis=0), most)
 
 
 def _category(matrix: Matrix, index: int, target: Target, context: Context) -> list[Column]:

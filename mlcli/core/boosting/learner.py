@@ -70,7 +70,7 @@ class Boosting(Iterative):
         columns += pair_columns(columns, self.pairs, matrix, target, context, self.importance)
         schedule = Schedule(
             self.n_estimators or int(self.effort * self._most_trees(target)),
-            self.max_features or min(0.4, 3 / len(columns) ** 0.5),
+            self.max_features or _column_share(columns),
             0 if self.learning_rate or self.n_estimators or rows > 100_000 else 300 * self.effort,
         )
         return BoostingRun(self._rules(target, context), schedule, columns, target, watched, context)
@@ -115,3 +115,9 @@ class Boosting(Iterative):
         if target.classes or target.values.min() < 0:
             raise MlcliError("loss=poisson needs a target of numbers that are not negative.")
         return POISSON
+
+
+def _column_share(columns: list[Column]) -> float:
+    """A column with gaps is binned twice, but its two forms together are searched only as often as another column."""
+    binned = len(columns) + sum(column.has_gaps for column in columns)
+    return min(0.4, 3 / len(columns) ** 0.5) * len(columns) / binned

@@ -9,6 +9,7 @@ from mlcli.core.arrays import Array
 from mlcli.core.boosting.inputs import Column, Level, LevelPair, Number, NumberPair, pair_keys, telling_outputs
 from mlcli.core.context import Context
 from mlcli.core.matrix import Matrix, Target
+from mlcli.core.ranks import largest
 from mlcli.core.target_statistics import affordable, fit_level_means
 
 LEADING_NUMBERS = 6
@@ -40,7 +41,7 @@ def pair_columns(
         return []
 
     gains = importance(candidates + [values[index] for index in order[:30]], sampled_target, context)
-    best = [k for k in np.argsort(-gains[: len(candidates)], kind="stable")[:most] if gains[k] > gains.mean()]
+    best = [k for k in largest(gains[: len(candidates)], most) if gains[k] > gains.mean()]
     return [
         Column(recipes[k], recipes[k].compute(matrix))
         if k < len(recipes)

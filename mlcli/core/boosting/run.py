@@ -137,7 +137,7 @@ def _bin(columns: list[Column], order: Array, watched: Matrix) -> tuple[BinnedCo
     A column with gaps comes twice, with its gaps lowest and highest, so that a split can send them either way.
     Where training has none, a later gap counts as the median.
     """
-    gappy = [column for column in columns if np.isnan(column.values.min())]
+    gappy = [column for column in columns if column.has_gaps]
     every, count = columns + gappy, len(order)
     bins = np.empty((len(every), count + len(watched)), np.uint8)
     edges = np.full((len(every), 256), np.inf)

@@ -1,14 +1,12 @@
 """What every linear learner returns."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from mlcli.core import parallel
 from mlcli.core.arrays import Array
-from mlcli.core.learner import Fitted
+from mlcli.core.learner import Fitted, predict_in_blocks
 from mlcli.core.links import probabilities
 from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.document import Block, Cell
@@ -65,13 +63,6 @@ class LinearFit(Fitted):
         if classes == 2:
             every = every[:, 1:] - every[:, :1]
         return replace(self, coefficients=every[:-1], intercept=every[-1])
-
-
-def predict_in_blocks(predict: Callable[[Matrix], Array], matrix: Matrix, block: int = 16384) -> Array:
-    """`predict` of a block of rows at a time, on all threads."""
-    if len(matrix) <= block:
-        return predict(matrix)
-    return np.concatenate(parallel.over_rows(lambda rows: predict(matrix.take(rows)), len(matrix), block))
 
 
 def present_classes(target: Target) -> tuple[Array, Target]:

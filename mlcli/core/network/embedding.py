@@ -1,6 +1,8 @@
 """A matrix as points in a space where distances mean something: no gaps, no wild values, useful columns stretched."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
@@ -9,12 +11,14 @@ from mlcli.core.boosting.inputs import Column, Level, Number, single_columns
 from mlcli.core.boosting.learner import Boosting
 from mlcli.core.context import Context
 from mlcli.core.matrix import Matrix, Target
+from mlcli.core.ranks import largest
 from mlcli.stored import Stored
 
 MOST_FEATURES = 100  # of a wider table, those that a trial of boosting uses most
 MOST_RAMPED = 24
 MOST_INDICATORS = 24  # for one category
 STATISTICS_FROM = 12  # levels, above which a category also gives its target statistics
+QUANTILES = 60  # parts, a number that every count of ramps divides
 BEND = 1.5  # standard deviations, beyond which a number grows only as its logarithm
 
 
@@ -53,48 +57,33 @@ def fit_embedding(
 ) -> tuple[Embedding, Array]:
     """The embedding, and the training rows in it. A feature is stretched by its importance to the power `stretch`."""
     columns, dense = single_columns(matrix, target, context), matrix.dense.shape[1]
-    owners = np.array([column.recipe.features(dense)[0] for column in columns])
+    owners = np.array([column.recipe.features(dense)[0] for column in columns])  # the feature behind each column
     importance = np.bincount(owners, Boosting().importance([c.values for c in columns], target, context)) + 1e-12
     rank = np.argsort(np.argsort(-importance, kind="stable"))
-    chosen = [
-        (column, owner)
-        for column, owner in zip(columns, owners.tolist())
-        if rank[owner] < MOST_FEATURES and _gives_a_number(column)
-    ]
-    values = np.array([column.values for column, _ in chosen]).reshape(len(chosen), len(matrix))
-    quantiles = np.array([_quantiles(row) for row in values]).reshape(len(chosen), 61)
-    spreads = (quantiles[:, 54] - quantiles[:, 6]) / 2.56
-    spreads = np.where(spreads > 0, spreads, np.maximum((quantiles[:, 60] - quantiles[:, 0]) / 4, 1e-100))
-    steps = [
-        (place, start, end)
-        for place, (_, owner) in enumerate(chosen)
-        if ramps and rank[owner] < MOST_RAMPED and len(knots := sorted(set(quantiles[place, :: 60 // ramps]))) > 2
-        for start, end in zip(knots, knots[1:])  # noqa: RUF007
-    ]
-    flagged = np.flatnonzero(np.isnan(values).any(axis=1))
-    indicators = [
-        (index, code)
-        for index, codes in enumerate(matrix.codes.T)
-        if rank[dense + index] < MOST_FEATURES
-        for code in _common_codes(codes)
-    ]
-    parts = (
-        tuple(column.recipe for column, _ in chosen),
-        quantiles[:, 30].copy(),
-        spreads,
-        np.array(steps).reshape(-1, 3).T,
-        flagged,
-        np.array(indicators, np.int32).reshape(-1, 2).T,
+    kept = rank < MOST_FEATURES
+    chosen = [place for place, column in enumerate(columns) if kept[owners[place]] and _gives_a_number(column)]
+    owners = owners[chosen]
+    values = np.array([columns[place].values for place in chosen]).reshape(len(chosen), len(matrix))
+    quantiles = np.array([_quantiles(row) for row in values]).reshape(len(chosen), QUANTILES + 1)
+    unscaled = Embedding(
+        numbers=cast(tuple[Number | Level, ...], tuple(columns[place].recipe for place in chosen)),
+        medians=quantiles[:, QUANTILES // 2].copy(),
+        spreads=_spreads(quantiles),
+        ramps=_ramps(quantiles, np.flatnonzero(rank[owners] < MOST_RAMPED), ramps),
+        flagged=np.flatnonzero(np.isnan(values).any(axis=1)),
+        indicators=_indicators(matrix.codes, np.flatnonzero(kept[dense:])),
+        centers=np.empty(0),
+        scales=np.empty(0),
     )
-    raw = Embedding(*parts, np.empty(0), np.empty(0)).raw(values, matrix.codes)  # type: ignore[arg-type]
-    owner_of_number = [owner for _, owner in chosen]
-    sources = owner_of_number + [owner_of_number[place] for place in [*(step[0] for step in steps), *flagged]]
-    sources += [dense + index for index, _ in indicators]
+    raw = unscaled.raw(values, matrix.codes)
+
+    ramped = unscaled.ramps[0].astype(int)
+    sources = np.concatenate([owners, owners[ramped], owners[unscaled.flagged], dense + unscaled.indicators[0]])
     weights = importance**stretch
-    scales = (weights / np.sqrt(np.mean(weights[rank < MOST_FEATURES] ** 2)))[sources]
-    shared = np.sqrt(np.bincount(owner_of_number, minlength=1))[owner_of_number]
-    scales[: len(chosen)] /= np.maximum(raw[: len(chosen)].std(axis=1), 0.1) * shared
-    embedding = Embedding(*parts, raw.mean(axis=1), scales)  # type: ignore[arg-type]
+    scales = (weights / np.sqrt(np.mean(weights[kept] ** 2)))[sources]
+    # Numbers get a variance of 1, which the several statistics of one category share.
+    scales[: len(chosen)] /= np.maximum(raw[: len(chosen)].std(axis=1), 0.1) * np.sqrt(np.bincount(owners))[owners]
+    embedding = replace(unscaled, centers=raw.mean(axis=1), scales=scales)
     return embedding, embedding.place(raw)
 
 
@@ -103,12 +92,33 @@ def _gives_a_number(column: Column) -> bool:
 
 
 def _quantiles(values: Array) -> Array:
-    """61 evenly spaced ones, of the values that are present."""
+    """Evenly spaced ones, from the least to the greatest of the values that are present."""
     present = np.sort(values[~np.isnan(values)])
-    return present[np.linspace(0, len(present) - 1, 61).round().astype(int)] if len(present) else np.zeros(61)
+    places = np.linspace(0, len(present) - 1, QUANTILES + 1).round().astype(int)
+    return present[places] if len(present) else np.zeros(QUANTILES + 1)
 
 
-def _common_codes(codes: Array) -> list[int]:
-    counts = np.bincount(codes + 1)
-    common = np.argsort(-counts, kind="stable")[:MOST_INDICATORS]
-    return (common[counts[common] >= max(2, len(codes) / 500)] - 1).tolist()
+def _spreads(quantiles: Array) -> Array:
+    """Standard deviations that wild values do not move: the middle 80% of a bell spans 2.56 of them."""
+    tenth = QUANTILES // 10
+    middle = (quantiles[:, -1 - tenth] - quantiles[:, tenth]) / 2.56
+    return np.where(middle > 0, middle, np.maximum((quantiles[:, -1] - quantiles[:, 0]) / 4, 1e-100))
+
+
+def _ramps(quantiles: Array, numbers: Array, count: int) -> Array:
+    """Up to `count` ramps for each of these numbers. One with only two values needs none."""
+    ramps: list[tuple[int, float, float]] = []
+    for number in numbers if count else ():
+        if len(knots := sorted(set(quantiles[number, :: QUANTILES // count]))) > 2:
+            ramps += [(number, start, end) for start, end in pairwise(knots)]
+    return np.array(ramps).reshape(-1, 3).T
+
+
+def _indicators(codes: Array, categories: Array) -> Array:
+    """The common codes of each of these categories."""
+    indicators = []
+    for category in categories:
+        counts = np.bincount(codes[:, category] + 1)
+        common = largest(counts, MOST_INDICATORS)
+        indicators += [(category, code - 1) for code in common if counts[code] >= max(2, len(codes) / 500)]
+    return np.array(indicators, np.int32).reshape(-1, 2).T

@@ -6,16 +6,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.kernel import kernel
-from mlcli.core.learner import Fitted, Needs
+from mlcli.core.learner import Fitted, Needs, predict_in_blocks
 from mlcli.core.links import softmax
 from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.core.network.embedding import Embedding, fit_embedding
 from mlcli.core.stopping import Iterative, Run
 from mlcli.document import Block, Facts, Plot, Series
+
+# The rows of a run's state: the weights, their gradient, its running mean and mean square, and the weights' mean.
+WEIGHTS, GRADIENT, MEAN, SQUARE, AVERAGE = range(5)
 
 
 class Network(Iterative):
@@ -49,14 +51,14 @@ class NetworkFit(Fitted):
     losses: Array
 
     def predict(self, matrix: Matrix) -> Array:
-        def block(rows: slice) -> Array:
-            # In double precision, a row's result does not depend on the batch to any digit that is printed.
-            return self.from_points(_with_ones(self.embedding.apply(matrix.take(rows)), np.float64), self.layers)
+        # In double precision, a row's result does not depend on the batch to any digit that is printed.
+        def predict_part(part: Matrix) -> Array:
+            return self.respond(forward(self.layers, with_ones(self.embedding.apply(part), np.float64))[0][-1])
 
-        return np.concatenate(parallel.over_rows(block, len(matrix), 1024))
+        return predict_in_blocks(predict_part, matrix, 1024)
 
-    def from_points(self, points: Array, layers: Sequence[Array]) -> Array:
-        outputs = _forward(layers, points)[0][-1].astype(np.float64)
+    def respond(self, outputs: Array) -> Array:
+        """The predictions for the last layer's outputs."""
         if self.link == "softmax":
             return softmax(outputs)
         means = np.exp(outputs[:, 0].clip(max=30)) if self.link == "log" else outputs[:, 0]
@@ -75,7 +77,7 @@ class NetworkFit(Fitted):
 class NetworkRun(Run):
     def __init__(self, settings: Network, matrix: Matrix, target: Target, watched: Matrix, context: Context) -> None:
         embedding, points = fit_embedding(matrix, target, context, settings.ramps, settings.stretch)
-        self.points, self.held = _with_ones(points, np.float32), _with_ones(embedding.apply(watched), np.float32)
+        self.points, self.held = with_ones(points, np.float32), with_ones(embedding.apply(watched), np.float32)
         self.settings, self.random, self.context = settings, context.random(3), context
         self.template, self.wanted = _output_scale(embedding, target, settings.log_link)
         self.weights = target.row_weights().astype(np.float32)[:, None]
@@ -85,7 +87,7 @@ class NetworkRun(Run):
 
         self.sizes = [self.points.shape[1], settings.width, settings.width, self.wanted.shape[1]]
         self.state = np.zeros((5, sum(a * b for a, b in pairwise(self.sizes))), np.float32)
-        self.layers, self.gradients = self._as_layers(self.state[0]), self._as_layers(self.state[1])
+        self.layers, self.gradients = self._as_layers(self.state[WEIGHTS]), self._as_layers(self.state[GRADIENT])
         for layer in self.layers:
             layer[:-1] = self.random.standard_normal(layer[:-1].shape, np.float32) / np.sqrt(len(layer))
         self.layers[-1] *= 0.1
@@ -110,10 +112,11 @@ class NetworkRun(Run):
         return self.updates / total
 
     def watched(self) -> Array:
-        return self.template.from_points(self.held, self._as_layers(self.state[4]))
+        outputs = forward(self._as_layers(self.state[AVERAGE]), self.held)[0][-1]
+        return self.template.respond(outputs.astype(np.float64))
 
     def checkpoint(self) -> Array:
-        return self.state[4].copy()
+        return self.state[AVERAGE].copy()
 
     def fitted(self, checkpoint: Array, losses: Array) -> NetworkFit:
         return replace(self.template, layers=tuple(self._as_layers(checkpoint)), losses=losses)
@@ -126,7 +129,7 @@ class NetworkRun(Run):
 
     def _backpropagate(self, rows: Array) -> None:
         """With each link's own loss, the gradient at the outputs is prediction minus target."""
-        values, slopes = _forward(self.layers, self.points.take(rows, axis=0))
+        values, slopes = forward(self.layers, self.points.take(rows, axis=0))
         outputs, link = values.pop(), self.template.link
         error = softmax(outputs) if link == "softmax" else np.exp(outputs.clip(max=8)) if link == "log" else outputs
         error = (error - self.wanted.take(rows, axis=0)) * self.weights.take(rows, axis=0)
@@ -155,13 +158,13 @@ def _output_scale(embedding: Embedding, target: Target, log_link: bool) -> tuple
     return fit, ((values - center) / unit).astype(np.float32)[:, None]
 
 
-def _with_ones(points: Array, kind: type) -> Array:
+def with_ones(points: Array, kind: type) -> Array:
     extended: Array = np.ones((len(points), points.shape[1] + 1), kind)
     extended[:, :-1] = points
     return extended
 
 
-def _forward(layers: Sequence[Array], points: Array) -> tuple[list[Array], list[Array]]:
+def forward(layers: Sequence[Array], points: Array) -> tuple[list[Array], list[Array]]:
     """The values entering each layer and then the outputs, and the activation's slope at each hidden value."""
     values, slopes = [points], []
     for layer in layers[:-1]:
@@ -187,8 +190,8 @@ def _activate(values: Array, slopes: Array) -> None:
 
 @kernel
 def _adam(state: Array, rate: float, decay: float, square_share: float, average_share: float) -> None:
-    """The rows of `state` are the weights, their gradient, its running mean and mean square, and the weights' mean."""
-    weights, gradient, mean, square, average = state[0], state[1], state[2], state[3], state[4]
+    weights, gradient, average = state[WEIGHTS], state[GRADIENT], state[AVERAGE]
+    mean, square = state[MEAN], state[SQUARE]
     step, keep, tiny = np.float32(rate), np.float32(1 - rate * decay), np.float32(1e-12)  # keeps clear of subnormals
     for i in range(len(weights)):
         mean[i] += np.float32(0.1) * (gradient[i] + tiny - mean[i])

@@ -7,8 +7,8 @@ import numpy as np
 
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
-from mlcli.core.learner import Fitted
-from mlcli.core.linear.fit import ABSENT, LinearFit, predict_in_blocks
+from mlcli.core.learner import Fitted, predict_in_blocks
+from mlcli.core.linear.fit import ABSENT, LinearFit
 from mlcli.core.links import probabilities
 from mlcli.core.matrix import Layout, Matrix
 from mlcli.core.svm.similarity import Points, Similarity

@@ -19,14 +19,18 @@ class Bins:
     counts: Array  # bins that each feature uses, the gap bin included
 
     def apply(self, columns: Array) -> Array:
-        """The bin of every value. `columns` and the result are features x rows."""
-        binned = np.empty(columns.shape, np.min_scalar_type(self.edges.shape[1] - 1))
+        return to_bins(columns, self.edges)
 
-        def bin_features(features: slice) -> None:
-            _search(np.ascontiguousarray(columns[features]), self.edges[features], binned[features])
 
-        parallel.over_rows(bin_features, len(columns), max(1, 200_000 // max(columns.shape[1], 1)))
-        return binned
+def to_bins(columns: Array, edges: Array) -> Array:
+    """The bin of every value. `columns` and the result are features x rows."""
+    binned = np.empty(columns.shape, np.min_scalar_type(edges.shape[1] - 1))
+
+    def bin_features(features: slice) -> None:
+        _search(np.ascontiguousarray(columns[features]), edges[features], binned[features])
+
+    parallel.over_rows(bin_features, len(columns), max(1, 200_000 // max(columns.shape[1], 1)))
+    return binned
 
 
 def find_bins(columns: Array, most: int = 256, sample: int = 100_000) -> Bins:
