@@ -1,8 +1,8 @@
 """mlcli through its Python interface.
 
-python in_python.py call FUNCTION KEYWORDS_AS_JSON     one call, with the table as a path
-python in_python.py framed FUNCTION KEYWORDS_AS_JSON   the same after pandas has read the table
-python in_python.py one-row PEER|mlcli MODEL           prints the seconds that one row of test.csv takes
+python in_python.py Python FUNCTION KEYWORDS_AS_JSON      one call, with the table as a path
+python in_python.py DataFrame FUNCTION KEYWORDS_AS_JSON   the same after pandas has read the table
+python in_python.py one-row PEER|mlcli MODEL              prints the seconds that one row of test.csv takes
 """
 
 import json
@@ -42,4 +42,4 @@ def one_row(contestant: str, path: str) -> None:
 
 
 if __name__ == "__main__":
-    {"call": call, "framed": framed, "one-row": one_row}[sys.argv[1]](*sys.argv[2:])
+    {"Python": call, "DataFrame": framed, "one-row": one_row}[sys.argv[1]](*sys.argv[2:])

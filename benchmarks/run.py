@@ -1,9 +1,10 @@
 """Time mlcli beside the script that does the same with pandas, scikit-learn, LightGBM or CatBoost.
 
-    python benchmarks/run.py                              about twelve minutes on two cores
+    python benchmarks/run.py                              about ten minutes on two cores
     python benchmarks/run.py --quick                      the cases of 1,000 rows
     python benchmarks/run.py --only 'eda|train forest'    the cases whose names match
-    python benchmarks/run.py --large --list               all names, those that take hours included
+    python benchmarks/run.py --large                      large tables too, in about an hour
+    python benchmarks/run.py --quick --by pipe            any cases through another interface
 
 Every time is a whole process's, start-up included. Each case is printed to standard error as it ends, and a Markdown
 table, worst ratio first, to standard output. Below 1.0, a ratio beats the peer. Loss is log-loss or RMSE on fresh rows.
@@ -18,7 +19,8 @@ from typing import NamedTuple
 
 import pandas as pd
 import shapes
-from cases import LARGE, QUICK, USUAL, Case, Command, all_cases
+from cases import LARGE, QUICK, USUAL, Case, all_cases
+from commands import INTERFACES, Command, spelled
 from losses import geometric_mean, loss
 from measure import FailedError, Measurement, measure
 
@@ -60,29 +62,27 @@ class Bench:
         return Outcome(case, ours, peer, [self.loss(side) for side in case.tested_by or (case.ours, case.peer)])
 
     def run(self, command: Command) -> Measurement:
-        key = command._replace(predictions="")
-        if key not in self.done:
+        if command not in self.done:
             if command.after:
                 self.run(command.after)
-            self.done[key] = min(self._once(command) for _ in range(self.repeats))
-        return self.done[key]
+            self.done[command] = min(self._once(command) for _ in range(self.repeats))
+        return self.done[command]
 
     def _once(self, command: Command) -> Measurement:
-        budget = ("--budget", f"{self.run(command.half_of).seconds / 2:.2f}") if command.half_of else ()
-        if command.experiment:
-            (self.folder / "experiment.yaml").write_text(command.experiment)
-        words = command.words + budget
-        taken = measure(words, self.folder, piped=command.piped, output=command.output, timeout=self.timeout)
-        return (
-            taken._replace(seconds=float((self.folder / command.output).read_text())) if command.times_itself else taken
-        )
+        budget = {"budget": round(self.run(command.half_of).seconds / 2, 2)} if command.half_of else {}
+        words, piped, experiment = spelled(command, **budget)
+        if experiment:
+            (self.folder / "experiment.yaml").write_text(experiment)
+        printed = self.folder / "printed.txt"
+        taken = measure(words, self.folder, piped=piped, output=printed.name, timeout=self.timeout)
+        return taken._replace(seconds=float(printed.read_text())) if command.times_itself else taken
 
     def loss(self, command: Command) -> float | None:
-        if command.predictions and command not in self.losses:
+        if command.scored and command not in self.losses:
             self.run(command)
             last_column = pd.read_csv(self.folder / "test.csv", nrows=0).columns[-1]
             truth = pd.read_csv(self.folder / "test.csv", usecols=[last_column], engine="pyarrow")[last_column]
-            self.losses[command] = loss(self.folder / command.predictions, truth)
+            self.losses[command] = loss(self.folder / command.writes, truth)
         return self.losses.get(command)
 
 
@@ -109,12 +109,15 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--only", default="", metavar="PATTERN", help="a regular expression for the cases' names")
     size = parser.add_mutually_exclusive_group()
     size.add_argument("--quick", action="store_true", help="only the cases of 1,000 rows")
-    size.add_argument("--large", action="store_true", help="also every job on a million rows, and each shape tenfold")
+    size.add_argument(
+        "--large", action="store_true", help="also each job on up to a million rows, and each shape tenfold"
+    )
+    parser.add_argument("--by", choices=INTERFACES, help="run every case through this interface")
     parser.add_argument("--list", action="store_true", help="name the cases and run none")
     parser.add_argument("--folder", type=Path, help="keep the tables here for later runs (default: a temporary folder)")
     parser.add_argument("--rows", type=int, help="use this many rows in every table")
     parser.add_argument("--repeats", type=int, default=1, help="take the fastest of this many runs")
-    parser.add_argument("--timeout", type=float, help="seconds for one command (default: 120, or 14400 with --large)")
+    parser.add_argument("--timeout", type=float, help="seconds for one command (default: 120, or 1800 with --large)")
     return parser.parse_args()
 
 
@@ -122,6 +125,8 @@ def main() -> int:
     given = arguments()
     tier = QUICK if given.quick else LARGE if given.large else USUAL
     cases = [case for case in all_cases() if case.tier <= tier and re.search(given.only, case.name)]
+    if given.by:
+        cases = [case.through(given.by) for case in cases if case.ours.job]
     cases = list({case.name: case for case in (case._replace(rows=given.rows or case.rows) for case in cases)}.values())
     if not cases:
         sys.exit(f'No case matches "{given.only}". --large --list names them all.')
@@ -130,7 +135,7 @@ def main() -> int:
         return 0
     print(HEADER, file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
-        timeout = given.timeout or (14400 if given.large else 120)
+        timeout = given.timeout or (1800 if given.large else 120)
         outcomes, failures = play_all(cases, (given.folder or Path(scratch)).resolve(), given.repeats, timeout)
     if outcomes:
         print(HEADER, "|---|---|" + "--:|" * 7, *sorted(outcomes, key=lambda outcome: -outcome.ratio), sep="\n")
