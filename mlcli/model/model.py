@@ -8,6 +8,7 @@ import numpy as np
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.learner import Fitted
+from mlcli.errors import MlcliError
 from mlcli.features.pipeline import Pipeline
 from mlcli.stored import Stored, require
 from mlcli.tables.table import ColumnSpec, Table
@@ -71,6 +72,11 @@ class Model(Stored):
         apply = parallel.each if len(table) > 100 else map  # a few rows take less time than waking a thread
         blend = np.asarray(sum(apply(predict_with, range(len(self.pipelines)))))
         return sharpen(blend, self.sharpness)
+
+    def check_threshold(self, threshold: float | None) -> None:
+        if threshold is not None and len(self.labels) != 2:
+            kind = f"classification with {len(self.labels)} classes" if self.labels else self.task
+            raise MlcliError(f"--threshold needs a model of two classes, and this one is for {kind}.")
 
     def decide(self, probabilities: Array, threshold: float | None = None) -> Array:
         """The class code of each row. `threshold` applies to two classes and overrides the stored leaning."""

@@ -29,7 +29,7 @@ class Reasoner:
             notify("reasons", f"The model reads only {counted(self.count, 'column')}, so there are no more reasons.")
         notify("effects", describe_scale(self.effects))
 
-    def columns(self, table: Table, predictions: Array, decisions: Array | None) -> dict[str, object]:
+    def columns(self, table: Table, decisions: Array | None) -> dict[str, object]:
         """`reason_1`, `effect_1`, `reason_2`, ... Values are shown as typed where `table.cells` has them."""
         if not self.count:
             return {}

@@ -119,9 +119,7 @@ def _name(given: object, model: Model) -> str:
 
 
 def _check_options(model: Model, other: Model | None, settings: EvaluateSettings) -> None:
-    if settings.threshold is not None and len(model.labels) != 2:
-        kind = f"classification with {len(model.labels)} classes" if model.labels else model.task
-        raise MlcliError(f"--threshold needs a model of two classes, and this one is for {kind}.")
+    model.check_threshold(settings.threshold)
     if model.target is None:
         if other is not None or settings.by is not None:
             option = "--by" if other is None else "--against"

@@ -11,11 +11,9 @@ import numpy as np
 
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
-from mlcli.errors import MlcliError
 from mlcli.model.file import load_model
 from mlcli.model.model import Model
 from mlcli.settings.commands import PredictSettings
-from mlcli.tables.files import check_output
 from mlcli.tables.replaying import stream_table
 from mlcli.tables.table import Table, resolve
 from mlcli.tables.writing import Labelled, table_writer
@@ -35,8 +33,6 @@ class PredictResult(Result):
 
 @workflow
 def predict(settings: PredictSettings) -> PredictResult:
-    if settings.output is not None:
-        check_output(settings.output, [settings.data, settings.model])
     blocks = predicted_blocks(load_model(settings.model), settings, _ahead)
     rows = 0
     with table_writer(settings.output) as writer:
@@ -50,29 +46,18 @@ def predicted_blocks(
     model: Model, settings: PredictSettings, reading: Callable[[Iterator[Table]], Iterator[Table]] = iter
 ) -> Iterator[tuple[Table, Columns]]:
     """Each block of the input with its output columns. Options that do not suit the model are refused at once."""
-    _check_options(model, settings)
     predictor = _Predictor(model, settings)
-    by_default = model.identifiers if settings.keep is None else ()
     shown_in_reasons = [spec.name for spec in model.features] if settings.reasons else []
     tables = stream_table(
         settings.data,
         settings,
         model.features,
-        keep=_kept(settings.keep),
-        keep_if_present=[*by_default, *shown_in_reasons],
+        keep=predictor.keep,
+        keep_if_present=[*predictor.identifiers, *shown_in_reasons],
         lenient=settings.lenient,
+        trained_rows=model.record.rows,
     )
     return ((table, predictor.columns(table)) for table in _watching_drift(model, reading(tables)))
-
-
-def _check_options(model: Model, settings: PredictSettings) -> None:
-    kind = f"classification with {len(model.labels)} classes" if model.task == "classification" else model.task
-    if settings.threshold is not None and len(model.labels) != 2:
-        raise MlcliError(f"--threshold needs a model of two classes, and this one is for {kind}.")
-    if settings.interval is not None:
-        from mlcli.model.intervals import check_level
-
-        check_level(model, settings.interval)
 
 
 def _kept(keep: tuple[str, ...] | None) -> tuple[str, ...] | Literal["all"]:
@@ -84,6 +69,13 @@ def _kept(keep: tuple[str, ...] | None) -> tuple[str, ...] | Literal["all"]:
 class _Predictor:
     def __init__(self, model: Model, settings: PredictSettings) -> None:
         self.model, self.settings, self.reasoner = model, settings, None
+        self.keep = _kept(settings.keep)
+        self.identifiers = model.identifiers if settings.keep is None else ()  # kept where the input has them
+        model.check_threshold(settings.threshold)
+        if settings.interval is not None:
+            from mlcli.model.intervals import check_level
+
+            check_level(model, settings.interval)
         if settings.reasons is not None:
             from mlcli.model.reasons import Reasoner
 
@@ -104,16 +96,14 @@ class _Predictor:
             if model.task == "clustering":
                 columns["cluster"] = columns["cluster"].astype(np.int64)
         if self.reasoner is not None:
-            columns.update(self.reasoner.columns(table, predictions, decisions))
+            columns.update(self.reasoner.columns(table, decisions))
         return _after_kept(self.kept(table), columns)
 
     def kept(self, table: Table) -> Columns:
         """The cells that were asked for. With reasons, the table also holds those of the features."""
-        keep = _kept(self.settings.keep)
-        if self.reasoner is None or keep == "all":
+        if self.reasoner is None or self.keep == "all":
             return table.cells
-        by_default = self.model.identifiers if self.settings.keep is None else ()
-        names = [*by_default, *(resolve(name, table.cells, table.name) for name in keep)]
+        names = [*self.identifiers, *(resolve(name, table.cells, table.name) for name in self.keep)]
         return {name: table.cells[name] for name in names if name in table.cells}
 
     def bounds(self, table: Table, predictions: Array) -> Columns:
