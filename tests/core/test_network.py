@@ -3,7 +3,7 @@ import pytest
 
 from mlcli.core.context import Context
 from mlcli.core.matrix import Matrix, Target
-from mlcli.core.network.learner import Network
+from mlcli.core.network.learner import Network, forward
 from mlcli.core.stopping import steering_losses
 
 X = np.random.default_rng(0).normal(size=(900, 3))
@@ -34,7 +34,7 @@ def test_backpropagation_gives_the_slope_of_the_loss():
     run._backpropagate(rows)
 
     def loss(weights):
-        predicted = run.template.from_points(run.points[rows].astype(float), run._as_layers(weights))
+        predicted = run.template.respond(forward(run._as_layers(weights), run.points[rows].astype(float))[0][-1])
         return steering_losses(target.take(rows), predicted).sum()
 
     weights, direction = run.state[0].astype(float), 1e-6 * np.random.default_rng(1).normal(size=run.state.shape[1])
