@@ -1,6 +1,6 @@
 """Effects in a network, by the chain rule with secants (DeepLIFT), averaged over a few reference rows.
 
-One pass backwards for each reference comes nearer to the Shapley values than many times as many sampled predictions.
+Each reference takes one pass backwards, where a sampled path takes a prediction a column, for about the same error.
 """
 
 from collections.abc import Callable
