@@ -1,14 +1,16 @@
 """One function a command. A keyword is the long option's name with underscores; `params` holds the -p pairs."""
 
 from importlib import import_module
-from os import fspath
+from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from mlcli.api.calling import Data, FilePath, require_table, settings_from, with_notices
+from mlcli.api.calling import Data, FilePath, check_table, settings_from, with_notices
 from mlcli.api.results import Evaluation, Outcome, Ranking, Training
+from mlcli.errors import MlcliError
 from mlcli.report.presenting import write_report
 from mlcli.settings import clock, commands
 from mlcli.settings.filling import layer_of
+from mlcli.settings.spelling import path_from
 from mlcli.workflows.preflight import preflight
 
 if TYPE_CHECKING:
@@ -36,6 +38,8 @@ def tune(data: "Data | None" = None, target: str | None = None, **options: Any) 
 
 def eda(data: "Data | None" = None, target: str | None = None, **options: Any) -> Outcome:
     """Describe a table and find what is wrong with it."""
+    if options.get("against") is not None:
+        check_table(options["against"], "against")
     return _call("eda", Outcome, settings_from(commands.EdaSettings, options, data=data, target=target))
 
 
@@ -44,32 +48,32 @@ def preprocess(data: "Data | None" = None, target: str | None = None, **options:
     from mlcli.workflows.preprocess import preprocess_frame
 
     settings = settings_from(commands.PreprocessSettings, options, data=data, target=target)
-    require_table(settings.data)
+    check_table(settings.data)
     result = preprocess_frame(settings)
     return with_notices(result.frame, result.notices)
 
 
-def evaluate(model: "Model | FilePath", data: "Data | None" = None, **options: Any) -> Evaluation:
+def evaluate(model: "Model | Training | FilePath", data: "Data | None" = None, **options: Any) -> Evaluation:
     """Score a model on a table that holds the target."""
-    if "against" in options:
+    if options.get("against") is not None:
         options["against"] = _stored(options["against"])
     settings = settings_from(commands.EvaluateSettings, options, model=_stored(model), data=data)
     return _call("evaluate", Evaluation, settings)
 
 
-def explain(model: "Model | FilePath", data: "Data | None" = None, **options: Any) -> Outcome:
+def explain(model: "Model | Training | FilePath", data: "Data | None" = None, **options: Any) -> Outcome:
     """What a model learned and, given a table, which columns matter."""
     return _call("explain", Outcome, settings_from(commands.ExplainSettings, options, model=_stored(model), data=data))
 
 
-def predict(model: "Model | FilePath", data: Data, **options: Any) -> "pd.DataFrame":
+def predict(model: "Model | Training | FilePath", data: Data, **options: Any) -> "pd.DataFrame":
     """A prediction for each row. For many calls, `load` the model once and use its `predict`."""
     from mlcli.api.model import Model
 
-    if not isinstance(model, Model):
-        settings_from(commands.PredictSettings, options, model=model)  # `output` must not replace the model
-        model = load(model)
-    return model.predict(data, **options)
+    if isinstance(stored := _stored(model), str | PathLike):
+        settings_from(commands.PredictSettings, options, model=stored)  # `output` must not replace the model
+        return load(stored).predict(data, **options)
+    return Model(stored).predict(data, **options)
 
 
 def load(path: FilePath) -> "Model":
@@ -77,7 +81,7 @@ def load(path: FilePath) -> "Model":
     from mlcli.api.model import Model
     from mlcli.model.file import load_model
 
-    return Model(load_model(fspath(path)))
+    return Model(load_model(path_from(path)))
 
 
 def run(experiment: FilePath, **options: Any) -> Training:
@@ -90,12 +94,18 @@ def run(experiment: FilePath, **options: Any) -> Training:
 
 
 def _stored(model: Any) -> Any:
-    return getattr(model, "stored", model)
+    """A path as it is, or what a `Model` or the result of training holds."""
+    from mlcli.api.model import Model
+
+    model = model.model if isinstance(model, Training) else model
+    if not isinstance(model, Model | str | PathLike):
+        raise MlcliError(f"The model must be a path or an mlcli.Model, not {type(model).__name__}.")
+    return model.stored if isinstance(model, Model) else model
 
 
 def _call(command: str, shown: type[Shown], settings: Any) -> Shown:
     if settings.data is not None or command != "explain":
-        require_table(settings.data)
+        check_table(settings.data)
     with clock.counting_from(clock.started()):
         result = getattr(import_module(f"mlcli.workflows.{command}"), command)(settings)
     if settings.report is not None:

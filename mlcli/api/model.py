@@ -1,14 +1,18 @@
 """A trained model, as Python users hold it."""
 
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mlcli.api.calling import Data, FilePath, require_table, settings_from, with_notices
+import numpy as np
+
+from mlcli.api.calling import Data, FilePath, check_table, output_path, settings_from, with_notices
 from mlcli.core import parallel
+from mlcli.core.arrays import Array
 from mlcli.feedback import collecting
 from mlcli.model import file, model
 from mlcli.settings.commands import PredictSettings
-from mlcli.tables.files import check_output
 from mlcli.tables.table import Table
 from mlcli.tables.writing import table_writer, to_frame
 from mlcli.workflows.predict import Columns, predicted_blocks
@@ -48,20 +52,32 @@ class Model:
     def predict(self, data: Data, **options: Any) -> "pd.DataFrame":
         """The columns of `mlcli predict`, with the index of `data` where that is a DataFrame."""
         settings = settings_from(PredictSettings, options, model=self.stored, data=data)
-        require_table(settings.data)
+        check_table(settings.data)
         with parallel.limited_to(settings.jobs), collecting() as notices:
             blocks = list(predicted_blocks(self.stored, settings))
             if settings.output is not None:
                 with table_writer(settings.output) as writer:
                     for _, columns in blocks:
                         writer.write(columns)
+        if self._classes is not None:
+            for _, columns in blocks:
+                columns["prediction"] = self._classes[columns["prediction"].codes]
         if isinstance(settings.data, str):
             return with_notices(to_frame([columns for _, columns in blocks]), notices)
         return with_notices(_beside(settings.data, blocks), notices)
 
     def save(self, path: FilePath) -> Path:
-        check_output(Path(path))
-        return file.save_model(self.stored, Path(path))
+        return file.save_model(self.stored, output_path(path))
+
+    @cached_property
+    def _classes(self) -> Array | None:
+        """Labels that spell booleans or whole numbers, as those. As text they would never equal the user's target."""
+        if sorted(label.lower() for label in self.labels) == ["false", "true"]:
+            return np.array([label.lower() == "true" for label in self.labels])
+        with suppress(ValueError, OverflowError):
+            if self.labels and all(str(int(label)) == label for label in self.labels):
+                return np.array(self.labels).astype(np.int64)
+        return None
 
     def __repr__(self) -> str:
         purpose = f'{self.task} of "{self.target}"' if self.target else self.task
@@ -70,8 +86,11 @@ class Model:
 
 def _beside(frame: "pd.DataFrame", blocks: list[tuple[Table, Columns]]) -> "pd.DataFrame":
     """The output for a DataFrame: with its index, and with its own values in kept columns, not their text."""
-    for table, columns in blocks:
-        for name, cells in table.cells.items():
-            if columns.get(name) is cells and name in frame.columns and (kept := frame[name]).ndim == 1:
-                columns[name] = kept.array.take(table.lines - 1).to_numpy()
-    return to_frame([columns for _, columns in blocks], frame.index)
+    output = to_frame([columns for _, columns in blocks], frame.index)
+    table, columns = blocks[0]
+    sources = {id(cells): name for name, cells in table.cells.items()}
+    names = list(map(str, frame.columns.tolist())) if sources else []
+    for name, cells in columns.items():
+        if id(cells) in sources and names.count(source := sources[id(cells)]) == 1:
+            output[name] = frame.iloc[:, names.index(source)].array.copy()
+    return output

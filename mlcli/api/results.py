@@ -5,11 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mlcli.api.calling import FilePath
+from mlcli.api.calling import FilePath, output_path
 from mlcli.errors import MlcliError
 from mlcli.feedback import Notice
 from mlcli.report.presenting import document_of, write_report
-from mlcli.tables.files import check_output
 from mlcli.workflows.result import Result
 
 if TYPE_CHECKING:
@@ -46,9 +45,8 @@ class Outcome:
 
     def report(self, path: FilePath) -> Path:
         """Write the page that `--report` writes."""
-        check_output(Path(path))
-        write_report(self.command, self.details, Path(path))
-        return Path(path)
+        write_report(self.command, self.details, written := output_path(path))
+        return written
 
     def __repr__(self) -> str:
         from mlcli.report.terminal import as_text

@@ -78,15 +78,29 @@ class _Group(_Plain, TyperGroup):
 
 def parse(arguments: list[str]) -> Call | int:
     """What to run; or the exit code, where there was only help to show."""
+    if not arguments or arguments[0] == "help":
+        arguments = [*arguments[1:2], "--help"]
     command = typer.main.get_command(_app(arguments))
     try:
-        outcome: Call | int = command.main(arguments or ["--help"], "mlcli", standalone_mode=False)
+        outcome: Call | int = command.main(list(arguments), "mlcli", standalone_mode=False)
     except typer.TyperException as error:
-        topic = f"mlcli {arguments[0]}" if arguments[0] in COMMANDS else "mlcli"
-        raise MlcliError(f"{error.format_message().rstrip('.')}. See `{topic} --help`.".replace("?.", "?")) from None
+        raise MlcliError(_with_advice(error.format_message().rstrip("."), arguments[0])) from None
     except SystemExit as leaving:  # completion ends this way, and so does help whose reader has left
         return 0 if isinstance(leaving.__context__, BrokenPipeError) else int(leaving.code or 0)
     return outcome
+
+
+def _with_advice(problem: str, name: str) -> str:
+    if problem.endswith("?"):  # typer has found what was meant
+        return problem
+    if name not in COMMANDS:
+        return f"{problem}. Start with one of {', '.join(COMMANDS)}, or see `mlcli --help`."
+    if "extra argument" in problem:
+        return (
+            f"{problem}. An option takes one value, with commas in a list and quotes around spaces. "
+            f"For example: mlcli {name} {COMMANDS[name].example}"
+        )
+    return f"{problem}. See `mlcli {name} --help`."
 
 
 def _app(arguments: list[str]) -> typer.Typer:

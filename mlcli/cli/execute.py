@@ -31,6 +31,7 @@ def execute(call: Call) -> int:
     workflow = getattr(import_module(f"mlcli.workflows.{command}"), command)
     _collect_garbage_again()
     interrupts.last_rites.append(discard_unfinished)
+    interrupts.patient = command == "tune"
     with _feedback(command, settings):
         result: Result = workflow(settings)
         if report := getattr(settings, "report", None):
@@ -63,9 +64,7 @@ def _settings(call: Call) -> tuple[str, GeneralOptions]:
             example = f"mlcli {command} {COMMANDS[command].example}"
             raise MlcliError(f"Name a table, or - for standard input. For example: {example}")
         changes["data"] = "-"
-    if str(getattr(settings, "output", None)) == "-":
-        if command not in _WRITE_TABLES:
-            raise MlcliError("A model cannot go to standard output. Give -o a file's name.")
+    if command in _WRITE_TABLES and str(getattr(settings, "output", None)) == "-":
         changes["output"] = None
     return command, settings.model_copy(update=changes)
 

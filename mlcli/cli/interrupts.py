@@ -13,27 +13,27 @@ from contextlib import suppress
 
 GRACE_SECONDS = 0.5
 last_rites: list[Callable[[], None]] = []  # what the watchdog does in place of unwinding
+patient = False  # the command answers the first Ctrl-C itself, as tune does by keeping its best trial
 _received: int = signal.SIGINT
 
 
 class Terminated(BaseException):
-    """SIGTERM or SIGHUP. Unlike Ctrl-C, no command may catch it to finish early."""
+    """A signal such as SIGTERM. Unlike Ctrl-C, no command may catch it to finish early."""
 
 
 def exit_code() -> int:
     return 128 + _received
 
 
-def watch(patient: bool) -> None:
-    """A `patient` command answers the first Ctrl-C itself, as tune does by keeping its best trial."""
-    for name in ("SIGTERM", "SIGHUP"):
+def watch() -> None:
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):  # the last is Ctrl-Break on Windows
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:  # respects nohup
             signal.signal(getattr(signal, name), _terminate)
     heard, wakeup = os.pipe()
-    if os.name == "posix":
+    if os.name == "posix":  # where set_wakeup_fd demands it; Windows before Python 3.12 has no such call
         os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup)
-    threading.Thread(target=_watchdog, args=(heard, patient), name="watchdog", daemon=True).start()
+    threading.Thread(target=_watchdog, args=(heard,), name="watchdog", daemon=True).start()
 
 
 def _terminate(number: int, _: object) -> None:
@@ -42,11 +42,12 @@ def _terminate(number: int, _: object) -> None:
     raise Terminated
 
 
-def _watchdog(heard: int, patient: bool) -> None:
+def _watchdog(heard: int) -> None:
+    interrupted_before = False
     while True:
         number = os.read(heard, 1)[0]
-        if number == signal.SIGINT and patient:
-            patient = False
+        if number == signal.SIGINT and patient and not interrupted_before:
+            interrupted_before = True
         elif number == signal.SIGINT or signal.getsignal(number) is _terminate:
             break
     time.sleep(GRACE_SECONDS)

@@ -21,7 +21,7 @@ def run_and_exit(start: float) -> None:
     if _debugging():
         sys.exit(code)  # profilers and debuggers need an ordinary exit
     # Tearing down NumPy and Arrow module by module would take a tenth of a small job, and a busy thread may never end.
-    atexit._run_exitfuncs()
+    atexit._run_exitfuncs()  # private, but the only way to run libraries' clean-ups without that teardown
     with suppress(OSError):
         sys.stderr.flush()
     os._exit(code)
@@ -47,7 +47,7 @@ def _dispatch(arguments: list[str]) -> int:
     call = parse(arguments)
     if isinstance(call, int):
         return call
-    interrupts.watch(patient=call.command == "tune")
+    interrupts.watch()
     from mlcli.cli.execute import execute
 
     return execute(call)

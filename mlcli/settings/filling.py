@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from mlcli.errors import MlcliError, did_you_mean
+from mlcli.errors import MlcliError, did_you_mean, quoted
 from mlcli.settings.declared import Unsuitable
 from mlcli.settings.groups import Options
 from mlcli.settings.spelling import normalise, public_fields
@@ -52,7 +52,8 @@ def _normalised(kind: type[Options], layer: Layer) -> dict[str, Given]:
     fields, shaped = public_fields(kind), {}
     for keyword, (value, origin, places) in layer.items():
         if keyword not in fields:
-            raise MlcliError(f"{origin} is not a setting here.{did_you_mean(keyword, fields)}")
+            aside = " A learner's parameters go in params={...}." if "params" in fields and origin == keyword else ""
+            raise MlcliError(f"{origin} is not a setting here.{did_you_mean(keyword, fields)}{aside}")
         try:
             shaped[keyword] = Given(normalise(fields[keyword], value), origin, places)
         except ValueError as error:
@@ -90,5 +91,6 @@ def _explain(error: Unsuitable, given: Given) -> str:
     if not isinstance(value, str | int | float):
         return f"{given.origin} should be {accepts}, not a {type(value).__name__}."
     if len(words := accepts.split(", ")) > 1:
-        return f'{given.origin} cannot be "{value}": it should be one of {accepts}.{did_you_mean(str(value), words)}'
+        hint = did_you_mean(str(value), words)
+        return f'{given.origin} cannot be "{value}": it should be one of {quoted(words, len(words))}.{hint}'
     return f'{given.origin} cannot be "{value}": it should be {accepts}.'

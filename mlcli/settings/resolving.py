@@ -5,6 +5,7 @@ from pathlib import Path
 from mlcli.settings import commands
 from mlcli.settings.filling import Layer, Settings, fill
 from mlcli.settings.groups import GeneralOptions
+from mlcli.settings.spelling import path_from
 
 
 def settings_class(command: str) -> type[GeneralOptions]:
@@ -21,4 +22,4 @@ def config_layer(kind: type[Settings], given: Layer) -> Layer:
         return {}
     from mlcli.settings.experiment import read_layer
 
-    return read_layer(Path(given["config"].value), kind)
+    return read_layer(Path(path_from(given["config"].value)), kind)

@@ -33,8 +33,8 @@ def is_path(field: FieldInfo) -> bool:
 @cache
 def container(annotation: Any) -> type | None:
     """`tuple` or `dict` for a setting that takes several values."""
-    origins = map(get_origin, (annotation, *get_args(annotation)))
-    return next((origin for origin in origins if origin in (tuple, dict)), None)
+    origins = {get_origin(part) for part in (annotation, *get_args(annotation))}
+    return next((kind for kind in (tuple, dict) if kind in origins), None)
 
 
 def choices(field: FieldInfo) -> list[str]:

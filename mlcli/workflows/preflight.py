@@ -3,13 +3,22 @@
 from pathlib import Path
 
 from mlcli.errors import MlcliError
-from mlcli.settings.commands import LearnerSettings, SplitSettings, TrainSettings
+from mlcli.settings.commands import FitSettings, LearnerSettings, SplitSettings, TrainSettings
 from mlcli.settings.groups import Options
 from mlcli.settings.spelling import dashed
 from mlcli.tables.files import check_output
 
 _INPUTS = ("data", "model", "against", "using", "test", "config", "experiment")
-_OUTPUTS = ("output", "save", "save_config", "report")
+_OUTPUTS = {"output": "table", "save": "model", "save_config": "experiment file", "report": "page"}
+# A name that promises another kind of file is a slip, which would replace a table with a model or the like.
+_KINDS = {
+    **dict.fromkeys((".csv", ".tsv", ".parquet", ".xlsx"), "table"),
+    **dict.fromkeys((".yaml", ".yml"), "experiment file"),
+    **dict.fromkeys((".pdf", ".png", ".docx"), "document"),
+    ".joblib": "model",
+    ".html": "page",
+}
+_USUAL_SUFFIX = {"table": ".csv", "model": ".joblib", "experiment file": ".yaml", "page": ".html"}
 
 
 def preflight(settings: Options) -> None:
@@ -21,15 +30,26 @@ def preflight(settings: Options) -> None:
 def check_outputs(settings: Options) -> None:
     """Every file to be written can be, and is neither an input nor another output."""
     values = settings.model_dump()
-    written = (*_OUTPUTS, "train", "test") if isinstance(settings, SplitSettings) else _OUTPUTS
+    written = dict(_OUTPUTS)
+    if isinstance(settings, SplitSettings):
+        written |= {"train": "table", "test": "table"}
+    elif isinstance(settings, FitSettings):
+        written["output"] = "model"
     if isinstance(settings, LearnerSettings):
         del values["model"]  # the name of a learner, not of a file
     inputs = [values.get(name) for name in _INPUTS if name not in written]
     taken: dict[Path, str] = {}
-    for name in written:
-        if (path := values.get(name)) is None or str(path) == "-":
+    for name, kind in written.items():
+        if (path := values.get(name)) is None:
             continue
+        if str(path) == "-":
+            if (name, kind) == ("output", "table"):
+                continue
+            raise MlcliError(f"--{dashed(name)} cannot go to standard output. Give it a file's name.")
         check_output(path, inputs)
+        if _KINDS.get(path.suffix.lower(), kind) != kind:
+            usual = path.with_suffix(_USUAL_SUFFIX[kind])
+            raise MlcliError(f"--{dashed(name)} writes the {kind}, so {path} would mislead. Name it {usual}.")
         if (other := taken.setdefault(path.resolve(), name)) != name and not path.is_char_device():
             raise MlcliError(f"--{dashed(other)} and --{dashed(name)} both name {path}. Give each its own file.")
 

@@ -60,10 +60,26 @@ def test_options_yaml_and_python_give_the_same_model(cli, samples, frame):
 
 def test_predict_keeps_the_index_and_the_kept_types(trained, frame):
     rows = frame.iloc[[7, 3, 3]].set_axis(["b", "a", "a"])
-    found = trained.model.predict(rows, keep=["age"])
+    rows[0] = rows["prediction"] = pd.array([2**60 + 1, None, 3])
+    found = mlcli.predict(trained, rows, keep=["age", 0, "prediction"])
+    assert found["0"].equals(rows[0]) and found.prediction_input.equals(rows[0])
     assert found.index.equals(rows.index)
     assert found.age.equals(rows.age)
     np.testing.assert_allclose(found.prob_yes, trained.model.predict(frame).prob_yes.iloc[[7, 3, 3]])
+
+
+@pytest.mark.parametrize("classes", [[-1, 10, 2], [True, False], ["01", "02"], ["1", "x"]])
+def test_predicted_classes_equal_those_of_the_target(classes):
+    table = pd.DataFrame({"x": list("abc"[: len(classes)]) * 20, "y": classes * 20})
+    found = mlcli.train(table, "y", model="logistic", no_validate=True).model.predict(table)
+    assert found.prediction.equals(table.y)
+
+
+def test_a_path_may_start_at_home(trained, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    assert trained.model.save("~/m.joblib") == tmp_path / "m.joblib"
+    assert mlcli.load("~/m.joblib").name == mlcli.explain("~/m.joblib").to_dict()["model"] == "logistic"
 
 
 def test_a_blank_row_is_predicted_with_a_notice(trained, frame):
@@ -109,6 +125,8 @@ def test_bad_calls_are_explained(trained, frame):
         mlcli.train(frame, "churned", hold_out=0.2)
     with pytest.raises(mlcli.MlcliError, match="not ndarray"):
         trained.model.predict(frame.to_numpy())
+    with pytest.raises(mlcli.MlcliError, match="not DataFrame"):
+        mlcli.evaluate(frame, trained.model)
     with pytest.raises(mlcli.MlcliError, match="as an input"):
         mlcli.predict(trained.model.save("m.joblib"), frame, output="m.joblib")
 
@@ -117,4 +135,13 @@ def test_eda_of_a_path_loads_no_more_than_it_needs(samples):
     script = f"import sys, mlcli; str(mlcli.eda({str(samples / 'churn.csv')!r}, 'churned')); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "mlcli.workflows.eda" in loaded
-    assert not loaded & {"pandas", "scipy", "numba", "matplotlib", "jinja2", "mlcli.core.metrics", "mlcli.model"}
+    assert not loaded & {
+        "pandas",
+        "scipy",
+        "numba",
+        "matplotlib",
+        "jinja2",
+        "pydantic",
+        "mlcli.core.metrics",
+        "mlcli.model",
+    }

@@ -36,9 +36,9 @@ def with_workflow(body):
 
 
 def test_help_loads_neither_numpy_nor_pandas(cli):
-    loaded = imported_by(cli, "train", "--help")
+    loaded = imported_by(cli, "help", "train")
     assert "typer" in loaded
-    assert not loaded & {"numpy", "pandas", "pyarrow"}
+    assert not loaded & {"numpy", "pandas", "pyarrow", "pydantic"}
 
 
 def test_predict_loads_no_slow_library(cli, model, samples):
@@ -76,6 +76,10 @@ def test_completion(cli, typed, offered):
     ("arguments", "message"),
     [
         (["trian"], "Did you mean 'train'"),
+        (["fit"], "Start with one of eda, split"),
+        (["train", "a.csv", "y"], "For example: mlcli train churn.csv -t churned"),
+        (["train", "a.csv", "-o", "test.csv"], "writes the model, so test.csv would mislead. Name it test.joblib"),
+        (["eda", "a.csv", "--report", "-"], "--report cannot go to standard output"),
         (["train", "-t", "y"], "Name a table"),
         (["train", "a.csv", "--config", "absent.yaml"], "absent.yaml: No such file"),
         (["train", "absent.csv", "--report", "no/page.html"], "there is no folder no"),

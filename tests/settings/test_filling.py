@@ -121,7 +121,7 @@ BOMB = "a: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)
         ("budget: .inf\n", 'line 1: "budget" cannot be'),
         ("target: [a, b]\n", 'line 1: "target": it takes a single value'),
         ("drop: {a: b}\n", 'line 1: "drop": it takes one value or a list'),
-        ("type: {a: numbr}\n", 'one of number, category, text, date, id. Did you mean "number"?'),
+        ("type: {a: numbr}\n", '"date", "id". Did you mean "number"?'),
         ("cv: 3\nholdout: 0.2\n", "exclude each other"),
         ('data: "tables\\01.csv"\n', 'line 1: "data" is not a path'),
         ("params: {estimator: {max_depth: 2}}\n", "are written estimator.NAME"),

@@ -26,6 +26,11 @@ def test_the_file_says_what_to_run(read, text, command):
     assert read(text)[0] == command
 
 
+def test_an_option_too_says_what_to_run(read):
+    command, settings = read("model: tree", trials="3")
+    assert (command, settings.model, settings.trials) == ("tune", "tree", 3)
+
+
 def test_variants_lie_over_shared_settings_and_under_options(read):
     _, study = read(
         "model: tree\nparams: {criterion: gini}\nscale: robust\noutput: best.joblib\n"
@@ -68,6 +73,7 @@ def test_grids_multiply(read):
         ("grid:\n  seed: [1, x]", 'line 2: "seed" cannot be "x"'),
         ("grid: {seed: [1, 1]}", "twice"),
         ("grid:\n" + "".join(f"  params.p{n}: [1, 2, 3, 4]\n" for n in range(30)), "a study may have 1,000"),
+        ("trials: 3\ngrid: {seed: [1]}", "cannot use trials"),
         ("no-validate: true\ngrid: {seed: [1]}", "it ranks by scores"),
     ],
 )
