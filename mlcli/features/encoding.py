@@ -62,7 +62,8 @@ def _fit_onehots(draft: Draft, columns: list[Column], needs: Needs) -> tuple[lis
         ]
 
     if needs.sparse and rows * sum(map(len, counts)) > SPARSE_FROM_CELLS:
-        roomy = fit_all(None)
+        # A learner that wants text summarised has no penalty to tame thousands of rare levels either.
+        roomy = fit_all(ORDINARY_LEVELS if needs.words == "summary" else None)
         width = sum(part.width for part in roomy)
         if rows * width > SPARSE_FROM_CELLS and width >= SPARSE_FROM_LEVELS * len(columns):
             return roomy, True

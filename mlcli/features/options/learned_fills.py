@@ -1,6 +1,7 @@
 """--impute regression and knn: a gap is predicted from the other columns of its row."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from mlcli.core.sampling import spread_rows
 from mlcli.errors import counted
 from mlcli.features.draft import Draft
 from mlcli.features.encoding import encode
+from mlcli.features.numbers import chunks
 from mlcli.features.onehot import ORDINARY_LEVELS, common_levels, level_counts
 from mlcli.features.options.methods import Method
 from mlcli.features.pipeline import Pipeline
@@ -70,6 +72,14 @@ class LearnedFills(Step):
         ]
 
 
+class _Known(NamedTuple):
+    """What a column's fill learns from."""
+
+    rows: Array
+    target: Target
+    codes: Array | None  # of a category: the level that each class stands for
+
+
 def add_learned_fills(draft: Draft, methods: dict[str, Method]) -> None:
     """Fits a column that has gaps or was named. A gap that first shows up later, in another, is left to the default."""
     learners = {name: _learner(method, draft.table[name]) for name, method in methods.items()}
@@ -86,32 +96,30 @@ def add_learned_fills(draft: Draft, methods: dict[str, Method]) -> None:
     sources = np.array([feature.sources[0] for feature in matrix.layout.dense])
     spreads = np.array([values.std() for values in matrix.dense.T])
 
-    def fit(name: str) -> Guess | None:
-        method = methods[name].name
-        known, target, codes = _known_rows(sample[name], MOST_ROWS[method])
-        usable = (sources != name) & (spreads > 0)
-        if len(known) < 2 or not usable.any() or target.classes == 1:
+    def fit(name: str, known: _Known, covariation: Array) -> Guess | None:
+        method, (rows, target, codes) = methods[name].name, known
+        predictors = np.flatnonzero((sources != name) & (spreads > 0))
+        if len(rows) < 2 or not len(predictors) or target.classes == 1:
             return None
-        predictors = np.flatnonzero(usable)
-        most = min(MOST_PREDICTORS[method], max(len(known) // ROWS_A_PREDICTOR, FEW_PREDICTORS))
-        if len(predictors) > most:
-            strengths = _covariation(matrix.dense, known, target)[predictors] / spreads[predictors]
-            predictors = np.sort(predictors[np.argsort(-strengths, kind="stable")[:most]])
+        most = min(MOST_PREDICTORS[method], max(len(rows) // ROWS_A_PREDICTOR, FEW_PREDICTORS))
+        strengths = covariation[predictors] / spreads[predictors]
+        predictors = np.sort(predictors[np.argsort(-strengths, kind="stable")[:most]])
         with collecting():  # the learner's notices would be taken for the model's own
-            fitted = learners[name].fit(_part(matrix.dense, known, predictors), target, context.take(known))
+            fitted = learners[name].fit(_part(matrix.dense, rows, predictors), target, context.take(rows))
         draft.consulted[name] = tuple(set(sources[predictors].tolist()))
         return Guess(name, method, predictors, fitted, codes)
 
-    if guesses := tuple(guess for guess in parallel.each(fit, wanted) if guess):
+    def fit_several(chunk: slice) -> list[Guess | None]:
+        known = [_known(sample[name], MOST_ROWS[methods[name].name]) for name in wanted[chunk]]
+        return list(map(fit, wanted[chunk], known, _covariations(matrix.dense, known)))
+
+    fits = parallel.each(fit_several, chunks(len(wanted), len(sample)))
+    if guesses := tuple(guess for several in fits for guess in several if guess):
         draft.add(LearnedFills(pipeline, guesses))
 
 
 def _part(dense: Array, rows: Array, features: Array) -> Matrix:
-    """Gathered a column at a time, which is the order in which both matrices lie in memory."""
-    part = np.empty((len(features), len(rows)))
-    for feature, values in zip(features.tolist(), part):
-        dense[:, feature].take(rows, out=values, mode="clip")  # the default mode would write through a buffer
-    return Matrix.of(part.T)
+    return Matrix.of(dense.T[features].take(rows, axis=1).T)  # column by column, as both lie in memory
 
 
 def _learner(method: Method, column: Column) -> Learner:
@@ -120,8 +128,7 @@ def _learner(method: Method, column: Column) -> Learner:
     return make_learner("linear") if column.type == "number" else make_learner("logistic", {"C": 1.0})
 
 
-def _known_rows(column: Column, most: int) -> tuple[Array, Target, Array | None]:
-    """The rows to learn from, their values as a target, and the level of each class."""
+def _known(column: Column, most: int) -> _Known:
     if column.type == "number":
         rows, codes = np.flatnonzero(~column.gaps()), None
     else:
@@ -129,13 +136,16 @@ def _known_rows(column: Column, most: int) -> tuple[Array, Target, Array | None]
         rows = np.flatnonzero(np.isin(column.values, codes))
     rows = rows[spread_rows(len(rows), most)]
     if codes is None:
-        return rows, Target(column.values[rows]), None
-    return rows, Target(np.searchsorted(codes, column.values[rows]).astype(np.int32), len(codes)), codes
+        return _Known(rows, Target(column.values[rows]), None)
+    return _Known(rows, Target(np.searchsorted(codes, column.values[rows]).astype(np.int32), len(codes)), codes)
 
 
-def _covariation(dense: Array, rows: Array, target: Target) -> Array:
-    """How strongly each feature moves with the target, or with its classes, on these rows."""
-    outputs = np.eye(target.classes)[target.values] if target.classes else target.values[:, None]
-    centred = np.zeros((len(dense), outputs.shape[1]))
-    centred[rows] = outputs - outputs.mean(axis=0)
-    return np.abs(dense.T @ centred).sum(axis=1)
+def _covariations(dense: Array, columns: list[_Known]) -> Array:
+    """How strongly each feature moves with each column, or with its levels, as columns x features."""
+    starts = np.cumsum([0, *(column.target.classes or 1 for column in columns)])
+    centred = np.zeros((starts[-1], len(dense)))
+    for start, (rows, target, _) in zip(starts, columns):
+        if len(rows):
+            outputs = np.eye(target.classes)[:, target.values] if target.classes else target.values[None]
+            centred[start : start + len(outputs), rows] = outputs - outputs.mean(axis=1, keepdims=True)
+    return np.add.reduceat(np.abs(centred @ dense), starts[:-1])
