@@ -33,7 +33,8 @@ class Lda(Learner):
 
     @property
     def needs(self) -> Needs:
-        return Needs(scaled=True)  # single words are far from bell-shaped; a text's few dense components are not
+        # Single words are far from bell-shaped, so text is summarised. Large one-hots are sparse only to save memory.
+        return Needs(scaled=True, sparse=True, words="summary")
 
     def fit(self, matrix: Matrix, target: Target, context: Context) -> "LdaFit":
         shrinkage = self.shrinkage

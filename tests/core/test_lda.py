@@ -34,6 +34,13 @@ def test_a_weight_counts_as_repeats():
     np.testing.assert_allclose(fit("lda", {}, *data[:2]).predict(data.new), repeated.predict(data.new), atol=1e-6)
 
 
+def test_sparse_features_give_the_fit_of_dense_ones():
+    data = problem(300, 4, 30, 3)
+    sparse, dense = (fit("lda", {}, matrix, data.target) for matrix in (data.matrix, Matrix.of(data.x)))
+    np.testing.assert_allclose(sparse.means, dense.means, atol=1e-12)
+    np.testing.assert_allclose(sparse.predict(data.new), dense.predict(Matrix.of(data.new_x)), atol=1e-6)
+
+
 def test_a_feature_without_scatter_inside_classes_decides():
     labels = np.arange(60, dtype=np.int32) % 3
     matrix = Matrix.of(np.column_stack([labels, np.random.default_rng(0).normal(size=60)]))
