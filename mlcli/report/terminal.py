@@ -14,44 +14,41 @@ PIPE_WIDTH = 240  # a pipe has no edge, and grep wants a row on one line
 GUTTER = 4
 BRIEF_ROWS = 10
 _TONES = {"plain": "", "note": "dim", "warning": "yellow"}
-# Terminal codes, written here because importing rich's console takes ten times as long as laying out a result.
-_EMPHASES = {"bold": "1", "dim": "2"}
-_COLOURS = {"red": "31", "green": "32", "yellow": "33", "blue": "34", "magenta": "35", "cyan": "36"}
 
 
 def show(document: Document) -> None:
-    on_screen = sys.stdout.isatty()
-    width = shutil.get_terminal_size().columns if on_screen or "COLUMNS" in os.environ else PIPE_WIDTH
-    codes = _style_codes() if on_screen else {}
-    text = "".join(_styled(line, codes) + "\n" for line in _lines(document, width))
+    # Written here, because rich would turn a closed output into an exit code of its own.
+    if sys.stdout.isatty():
+        text = _styled(document)
+    else:
+        text = as_text(document, None if "COLUMNS" in os.environ else PIPE_WIDTH) + "\n"
     unicode = (sys.stdout.encoding or "utf-8").lower().startswith("utf")
     sys.stdout.write(text if unicode else text.translate(_ascii_drawing()))
 
 
 def as_text(document: Document, width: int | None = None) -> str:
-    return "\n".join(_styled(line, {}) for line in _lines(document, width or shutil.get_terminal_size().columns))
+    lines = _lines(document, width or shutil.get_terminal_size().columns)
+    return "\n".join("".join(text for text, _ in _trimmed(line)) for line in lines)
 
 
-def _style_codes() -> dict[str, str]:
-    """The styles that this terminal understands and its user wants."""
-    if sys.platform == "win32":
-        from rich.console import detect_legacy_windows
+def _styled(document: Document) -> str:
+    from rich.console import Console
+    from rich.segment import Segment, Segments
 
-        if detect_legacy_windows():  # the old console would print the codes
-            return {}
-    if os.environ.get("TERM") in ("dumb", "unknown"):
-        return {}
-    return _EMPHASES if os.environ.get("NO_COLOR") else _EMPHASES | _COLOURS
+    console = Console()
+    if console.legacy_windows:  # the old console would print the codes
+        console = Console(color_system=None)
+    lines = ([*_trimmed(line), ("\n", "")] for line in _lines(document, shutil.get_terminal_size().columns))
+    segments = [Segment(text, console.get_style(style) if style else None) for line in lines for text, style in line]
+    with console.capture() as styled:
+        console.print(Segments(segments), end="", crop=False)
+    return styled.get()
 
 
-def _styled(line: Line, codes: dict[str, str]) -> str:
-    """Without trailing spaces, and with those of its styles that have a code."""
-    styled = ""
-    for text, style in reversed(line):
-        text = text if styled else text.rstrip()
-        code = codes and ";".join(codes[word] for word in style.split() if word in codes)
-        styled = (f"\x1b[{code}m{text}\x1b[0m" if code and text else text) + styled
-    return styled
+def _trimmed(line: Line) -> Line:
+    while line and not line[-1][0].strip():
+        line = line[:-1]
+    return [*line[:-1], (line[-1][0].rstrip(), line[-1][1])] if line else []
 
 
 def _ascii_drawing() -> dict[int, int]:

@@ -74,7 +74,6 @@ def test_no_color_is_honoured(monkeypatch):
 def test_a_terminal_that_knows_no_codes_gets_none(every_block, monkeypatch):
     assert shown_on_a_terminal(every_block, monkeypatch, TERM="dumb") == as_text(every_block, 200) + "\n"
     monkeypatch.setattr("rich.console.detect_legacy_windows", lambda: True)
-    monkeypatch.setattr(sys, "platform", "win32")
     assert "\x1b" not in shown_on_a_terminal(every_block, monkeypatch)
 
 
