@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -19,14 +19,16 @@ from mlcli.feedback import notify, progress
 from mlcli.stored import require
 
 Metric = Literal["minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "pearson", "correlation"]
-ANGULAR = ("cosine", "pearson", "correlation")
+CENTRED = ("pearson", "correlation")
+ANGULAR = ("cosine", *CENTRED)
 MOST_SECONDS = 2 * 3600  # of one core, to predict as many rows as were trained on
 QUERIES = 1024  # rows placed or voted on at a time
 
 
 @dataclass(frozen=True)
 class KnnFit(Fitted):
-    points: Array  # rows x dimensions, shuffled, so that ties favour no part of a sorted file
+    # Rows x dimensions, shuffled, so that ties favour no part of a sorted file. Sparse where the matrix was.
+    points: Any
     values: Array
     weights: Array
     classes: int
@@ -39,18 +41,20 @@ class KnnFit(Fitted):
 
     def __post_init__(self) -> None:
         require(self.points.ndim == 2 and self.points.dtype == np.float64 and self.power >= 1, "neighbours")
-        require(1 <= self.count <= len(self.points) == len(self.values) == len(self.weights), "neighbours")
+        require(1 <= self.count <= self.points.shape[0] == len(self.values) == len(self.weights), "neighbours")
 
     @cached_property
     def search(self) -> NeighbourSearch:
-        return NeighbourSearch(self.points, self.power)
+        return NeighbourSearch(
+            self.points if isinstance(self.points, np.ndarray) else self.points.toarray(), self.power
+        )
 
     def predict(self, matrix: Matrix) -> Array:
         search = self.search
 
         def vote(rows: slice) -> Array:
             progress("Finding neighbours", rows.start / max(len(matrix), 1))
-            queries = _placed(matrix.dense[rows], self.metric, are_queries=True)
+            queries = _placed(matrix, rows, self.metric, are_queries=True)
             require(queries.shape[1] == self.points.shape[1], "neighbours")
             return self._vote(*search.nearest(queries, self.count))
 
@@ -71,7 +75,7 @@ class KnnFit(Fitted):
     def learned(self, layout: Layout, labels: tuple[str, ...]) -> list[Block]:
         distance = f"minkowski, p={self.power:g}" if self.metric == "minkowski" else self.metric
         votes = "by inverse distance" if self.by_distance else "equal"
-        facts = ("rows kept", len(self.points)), ("neighbours", self.count), ("distance", distance), ("votes", votes)
+        facts = ("rows kept", len(self.values)), ("neighbours", self.count), ("distance", distance), ("votes", votes)
         return [Facts("Nearest neighbours", facts)]
 
 
@@ -94,7 +98,7 @@ class Knn(Learner):
 
     @property
     def needs(self) -> Needs:
-        return Needs(scaled=True)
+        return Needs(scaled=True, sparse=True, words="summary")
 
     @property
     def power(self) -> float:
@@ -102,8 +106,8 @@ class Knn(Learner):
 
     def fit(self, matrix: Matrix, target: Target, context: Context) -> KnnFit:
         rows = context.random().permutation(np.flatnonzero(target.row_weights()))
-        rows = rows[: self._affordable(len(rows), matrix.dense.shape[1], context)]
-        points = _points(matrix.dense, rows, self.metric)
+        rows = rows[: self._affordable(len(rows), matrix.layout.width, context)]
+        points = _points(matrix, rows, self.metric)
         count = min(self.n_neighbors, len(rows))
         if count < self.n_neighbors:
             notify(
@@ -131,24 +135,29 @@ class Knn(Learner):
         return max(int(rows * allowed / seconds), 2000)
 
 
-def _points(dense: Array, rows: Array, metric: str) -> Array:
-    """These rows as points, in this order. Going by blocks makes them the only copy of the matrix."""
-    points = np.empty((len(rows), _placed(dense[:1], metric, are_queries=False).shape[1]))
-    places = np.argsort(rows)  # so that the matrix is read from top to bottom
+def _points(matrix: Matrix, rows: Array, metric: str) -> Any:
+    """These rows as points. They are most of the model's size, so they are made a block at a time."""
 
-    def place(block: slice) -> None:
-        points[places[block]] = _placed(dense[rows[places[block]]], metric, are_queries=False)
+    def placed(block: slice) -> Array:
+        return _placed(matrix, rows[block], metric, are_queries=False)
 
-    parallel.over_rows(place, len(rows), QUERIES)
+    if matrix.sparse is not None and metric not in CENTRED:
+        from scipy.sparse import csr_array, vstack
+
+        return vstack(parallel.over_rows(lambda block: csr_array(placed(block)), len(rows), QUERIES), "csr")
+    points = np.empty((len(rows), placed(slice(1)).shape[1]))
+    parallel.over_rows(lambda block: np.copyto(points[block], placed(block)), len(rows), QUERIES)
     return points
 
 
-def _placed(dense: Array, metric: str, *, are_queries: bool) -> Array:
+def _placed(matrix: Matrix, rows: Array | slice, metric: str, *, are_queries: bool) -> Array:
     """Rows as points. On the unit sphere, 1 - cosine is half the squared Euclidean distance; Pearson centres first."""
-    points = np.ascontiguousarray(dense)
+    points = np.ascontiguousarray(matrix.dense[rows])
+    if matrix.sparse is not None:
+        points = np.hstack([points, matrix.sparse[rows].toarray()])
     if metric not in ANGULAR:
         return points
-    if metric != "cosine" and points.shape[1]:
+    if metric in CENTRED and points.shape[1]:
         points = points - points[:, :1]  # exactly zero for a constant row
         points -= points.mean(axis=1, keepdims=True)
     lengths = np.linalg.norm(points, axis=1, keepdims=True)

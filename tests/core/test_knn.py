@@ -3,15 +3,17 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from mlcli.core import knn
 from mlcli.core.context import Context
-from mlcli.core.matrix import Matrix, Target
+from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.core.neighbours import NeighbourSearch
 from mlcli.core.registry import make_learner
 from mlcli.errors import MlcliError
+from mlcli.model.file import load, save
 
 METRICS = [
     ("euclidean", 2),
@@ -83,6 +85,19 @@ def test_fitting_copies_the_matrix_once(metric):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.7 * matrix.dense.nbytes
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "pearson"])
+def test_sparse_levels_predict_as_dense_ones_from_a_smaller_file(metric, tmp_path):
+    random = np.random.default_rng(0)
+    dense = Matrix.of(np.hstack([random.normal(size=(1500, 2)), np.eye(30)[random.integers(30, size=1500)]]))
+    layout = Layout(dense.layout.dense[:2], (), dense.layout.dense[2:])
+    sparse = Matrix(layout, dense.dense[:, :2], dense.codes, csr_array(dense.dense[:, 2:]))
+    learner, target = make_learner("knn", {"metric": metric}), Target(random.normal(size=1500))
+    save(learner.fit(sparse, target, Context()), tmp_path / "fit")
+    expected = learner.fit(dense, target, Context()).predict(dense)
+    np.testing.assert_array_equal(load(tmp_path / "fit").predict(sparse), expected)
+    assert metric == "pearson" or (tmp_path / "fit").stat().st_size < dense.dense.nbytes / 3
 
 
 def test_a_job_of_hours_is_refused_at_once_and_a_deadline_keeps_fewer_rows():
