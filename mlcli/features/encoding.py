@@ -51,7 +51,7 @@ def encode(draft: Draft, needs: Needs) -> Pipeline:
 
 
 def _fit_onehots(draft: Draft, columns: list[Column], needs: Needs) -> tuple[list[Expansion], bool]:
-    """The encodings, and whether they belong in the sparse block, which has room for every common level."""
+    """The encodings, and whether they belong in the sparse block."""
     rows, counts = len(draft.table), [level_counts(column) for column in columns]
 
     def fit_all(default_most: int | None) -> list[Expansion]:
@@ -62,7 +62,7 @@ def _fit_onehots(draft: Draft, columns: list[Column], needs: Needs) -> tuple[lis
         ]
 
     if needs.sparse and rows * sum(map(len, counts)) > SPARSE_FROM_CELLS:
-        # A learner that wants text summarised has no penalty to tame thousands of rare levels either.
+        # A learner that cannot weigh thousands of words cannot weigh thousands of rare levels either.
         roomy = fit_all(ORDINARY_LEVELS if needs.words == "summary" else None)
         width = sum(part.width for part in roomy)
         if rows * width > SPARSE_FROM_CELLS and width >= SPARSE_FROM_LEVELS * len(columns):
