@@ -19,7 +19,7 @@ from mlcli.tables.separators import given_separator, sniffed_separator
 PIECE_BYTES = 2 << 20
 _HEAD_BYTES = 128 << 10
 _BYTES_A_COLUMN = 4096  # a wide table gets larger pieces, so that the work on each column of one is worth starting
-_STREAMED_BYTES = 9 << 20  # but a stream holds a few pieces at once, and must stay small
+_STREAMED_BYTES, _STREAMED_CELLS = 9 << 20, 2 << 20  # but a stream holds a few pieces at once, and must stay small
 _WIDE_CELLS, _WIDE_HEAD_ROWS = 1000, 12  # a few such rows show the layout, if they outnumber the titles above them
 
 
@@ -77,11 +77,16 @@ def delimited_source(
     text.skip_to(header.data_line)
     usual_width = sorted(len(row.cells) for row in rows)[len(rows) // 2]
     parser = Parser(name, separator, header, max(len(header.names), usual_width))
-    row_bytes = len(text.held) / max(len(records.line_ends(text.held)), 1)
-    size = min(PIECE_BYTES, max(int(purpose.block_rows * row_bytes), _HEAD_BYTES))
-    size = min(max(size, _BYTES_A_COLUMN * len(header.names)), _STREAMED_BYTES if purpose.streams else MAX_ROW_BYTES)
+    size = _piece_bytes(text.held, len(header.names), purpose)
     pieces = _pieces(text, parser, size)
     return Source(name, header.names, pieces, header.unnamed, separator, "line", file_size / size, header.headless)
+
+
+def _piece_bytes(head: bytes, width: int, purpose: Purpose) -> int:
+    row_bytes = len(head) / max(len(records.line_ends(head)), 1)
+    usual = min(PIECE_BYTES, max(purpose.block_rows * row_bytes, _HEAD_BYTES))
+    most = min(_STREAMED_BYTES, _STREAMED_CELLS * row_bytes / width) if purpose.streams else MAX_ROW_BYTES
+    return int(max(usual, min(_BYTES_A_COLUMN * width, most)))
 
 
 def _head_rows(text: _Text, separator: str) -> list[Row]:

@@ -48,7 +48,9 @@ class Finisher:
         try:
             return settle(amounts.evidence, amounts.given, elsewhere, where, self.table.unit)
         except Ambiguous as doubt:
-            self._doubt(str(doubt))
+            self._doubt(
+                f'{doubt} If they are codes, give --type "{name}=category".' if amounts.type == "date" else str(doubt)
+            )
             return POINT if amounts.type == "number" else amounts.presumed
 
     def _doubt(self, message: str) -> None:

@@ -1,6 +1,7 @@
 """DataFrames and Parquet files, whose columns come typed and do not pass through text."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from mlcli.tables.header import distinct_names
 from mlcli.tables.names import PADDING
 
 _BLOCK_CELLS = 1 << 20
+_NUMBER_TYPES = frozenset(map(np.dtype, ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]))
 
 
 class _Converted:
@@ -49,18 +51,23 @@ def frame_source(frame: Any) -> Source:
 
 
 def _holds_numbers(array: Any) -> bool:
-    return isinstance(array, np.ndarray) and array.dtype.kind in "fiu" and array.dtype.isnative
+    return isinstance(array, np.ndarray) and array.dtype in _NUMBER_TYPES
 
 
 def _from_pandas(array: Any) -> Cells:
     if _holds_numbers(array):
         return _plainly_typed(arrow.from_numpy(array, np.isnan(array) if array.dtype.kind == "f" else None))
-    try:
-        return _plainly_typed(pa.array(array, from_pandas=True))
-    except (pa.ArrowException, OverflowError, UnicodeError, TypeError):  # cells of mixed types
-        from pandas import isna
+    with suppress(pa.ArrowException, OverflowError, UnicodeError, TypeError):  # cells of mixed types
+        cells = pa.array(array, from_pandas=True)
+        # Periods and intervals read better as pandas prints them than as pyarrow stores them.
+        if not isinstance(getattr(cells.type, "value_type", cells.type), pa.ExtensionType):
+            return _plainly_typed(cells)
+    from pandas import Categorical, isna
 
-        return arrow.blanked(arrow.from_texts([str(cell) for cell in array]), np.asarray(isna(array)))
+    if isinstance(array, Categorical):  # beside a gap, its cells would print (0, 5] as (0.0, 5.0]
+        labels = arrow.from_texts([str(label) for label in array.categories])
+        return arrow.call("take", labels, arrow.from_numpy(array.codes, array.codes < 0))
+    return arrow.blanked(arrow.from_texts([str(cell) for cell in array]), np.asarray(isna(array)))
 
 
 def parquet_source(name: str, file: Any, most_rows: int) -> Source:

@@ -13,7 +13,7 @@ from mlcli.tables.blocks import Block, Oddity
 from mlcli.tables.header import Header
 from mlcli.tables.limits import MAX_BLOCK_CELLS
 from mlcli.tables.names import PADDING
-from mlcli.tables.tidying import blank_rows, tidied
+from mlcli.tables.tidying import tidied
 
 _AS_TEXT = csv.ConvertOptions(
     default_column_type=pa.string(), strings_can_be_null=True, null_values=[""], check_utf8=False
@@ -55,7 +55,13 @@ class Parser(NamedTuple):
             text += b"\n"
         if not text:
             return Block([pa.nulls(0, pa.string())] * len(self.header.names), np.empty(0, np.int64))
-        return tidied(self._regular(text, piece) or self._ragged(text, piece.line), self.header, piece.last)
+        if block := self._regular(text, piece):
+            return tidied(block, self.header, piece.last)
+        block, short = self._ragged(text, piece.line)
+        block = tidied(block, self.header, piece.last)
+        short = short[np.isin(short, block.lines)]  # not those that were left out, such as a closing note
+        oddities = (Oddity("short_rows", len(short), short[0]),) if len(short) else ()
+        return block._replace(oddities=block.oddities + oddities)
 
     def _regular(self, text: bytes, piece: Piece) -> Block | None:
         """The block, if all its rows are as wide as they should be."""
@@ -70,8 +76,8 @@ class Parser(NamedTuple):
             return Block(columns[:named], np.arange(piece.line, piece.line + rows))
         return self._placed(columns[:named], _Rows(text, piece.line, self.separator))
 
-    def _ragged(self, text: bytes, line: int) -> Block:
-        """Short rows are padded, and long ones cut, if only blank cells go."""
+    def _ragged(self, text: bytes, line: int) -> tuple[Block, Array]:
+        """The block, and the lines of its short rows. Those are padded, and long ones cut, if only blank cells go."""
         rows, width = _Rows(text, line, self.separator), len(self.header.names)
         content = np.frombuffer(text, np.uint8)
         separators = rows.quotes.outside(np.flatnonzero(content == ord(self.separator)))
@@ -92,11 +98,7 @@ class Parser(NamedTuple):
                 )
             kept[start:stop] = False
         block = self._placed(self._columns(content[kept].tobytes(), width, pad=True), rows)
-        short = np.flatnonzero(widths[~rows.empty] < width) if width > 1 else np.empty(0, np.intp)
-        lines = block.lines[short[~blank_rows(block.columns)[short]]]
-        if len(lines):
-            return block._replace(oddities=(*block.oddities, Oddity("short_rows", len(lines), lines[0])))
-        return block
+        return block, rows.lines[widths < width]
 
     def _placed(self, columns: list[Any], rows: _Rows) -> Block:
         if len(columns[0]) == len(rows.lines):

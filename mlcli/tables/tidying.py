@@ -23,7 +23,7 @@ _FOOTER_ROWS = 6
 
 def tidied(block: Block, header: Header, last: bool) -> Block:
     if len(block.columns) > 1:
-        block = _without(block, blank_rows(block.columns), "blank_rows")
+        block = _without(block, _blank_rows(block.columns), "blank_rows")
         block = _without(block, _header_repeats(block.columns, header.cells), "repeated_header")
     for _ in range(_FOOTER_ROWS if last else 0):
         if len(block.lines) < 2 or not (footer := _footer(block.columns)):
@@ -32,7 +32,7 @@ def tidied(block: Block, header: Header, last: bool) -> Block:
     return block
 
 
-def blank_rows(columns: Sequence[Cells]) -> Array:
+def _blank_rows(columns: Sequence[Cells]) -> Array:
     blank = np.ones(len(columns[0]), bool)
     for cells in columns:
         padded = arrow.is_text(cells) and arrow.may_be_padded(cells)

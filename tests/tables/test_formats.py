@@ -52,6 +52,9 @@ def test_typed_columns(read):
             "small": np.array([0.5, np.nan], np.float32),
             "order_id": [2**62 + 1, 2**62 + 2],
             7: [[1], None],
+            "month": pd.period_range("2024-01", periods=2, freq="M"),
+            "band": pd.cut([1, np.nan], [0, 5]),
+            "long": np.array([0.5, 2], np.longdouble),
         }
     )
     assert read.values(read(frame)) == {
@@ -67,7 +70,17 @@ def test_typed_columns(read):
         "small": [0.5, None],
         "order_id": [str(2**62 + 1), str(2**62 + 2)],
         "7": ["[1]", None],
+        "month": ["2024-01-01", "2024-02-01"],
+        "band": ["(0, 5]", None],
+        "long": [0.5, 2],
     }
+
+
+def test_a_frames_numbers_are_judged_like_a_files(read):
+    frame = pd.DataFrame({"a": [1, np.inf, 3, 4], "b": [-9, 2, 3, 4]})
+    assert read.values(read(frame, na=["-9"])) == {"a": [1, None, 3, 4], "b": [None, 2, 3, 4]}
+    assert read.values(read(frame))["a"] == [1, None, 3, 4]
+    assert '"inf" at row 2' in read.notices["unreadable"]
 
 
 def test_a_frame_keeps_its_blank_rows(read):

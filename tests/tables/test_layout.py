@@ -198,6 +198,8 @@ def test_rows_that_only_look_special_stay(read):
 def test_short_rows_are_padded_and_named(read):
     assert read.values(read("a,b,c\n1,2,3\n4,5\n6,7,8\n"))["c"] == [3, None, 8]
     assert "line 3" in read.notices["short_rows"]
+    read(CLEAN + "Source: the shop\n")
+    assert list(read.notices) == ["footer"]
 
 
 def test_ten_thousand_columns(read):
