@@ -16,7 +16,7 @@ from mlcli.core.learner import Fitted
 from mlcli.core.links import probabilities
 from mlcli.core.matrix import Matrix, Target
 from mlcli.core.stopping import Run
-from mlcli.core.trees.binning import GAP, find_bins
+from mlcli.core.trees.binning import GAP, find_bins, to_bins
 
 STEP = 16  # trees between looks at the held-out loss
 
@@ -147,7 +147,7 @@ def _bin(columns: list[Column], order: Array, watched: Matrix) -> tuple[BinnedCo
         values = np.array([column.values for column in every[part]])
         found = find_bins(values, most=255, sample=50_000)
         edges[part, : found.edges.shape[1]], counts[part] = found.edges, found.counts
-        found.apply(values).take(order, axis=1, out=bins[part, :count], mode="clip")
+        to_bins(values, found.edges).take(order, axis=1, out=bins[part, :count], mode="clip")
         head = np.sort(bins[part, : min(count, 501)], axis=1)
         gap_bins[part] = np.where(np.isnan(values.min(axis=1)), GAP, head[:, head.shape[1] // 2])
 

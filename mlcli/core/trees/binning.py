@@ -1,6 +1,6 @@
 """Numbers to small bin codes, so that a tree finds splits from histograms instead of sorting."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +11,11 @@ from mlcli.core.kernel import kernel
 GAP = 0  # the bin of NaN; values take the bins from 1
 
 
-@dataclass(frozen=True)
-class Bins:
+class Bins(NamedTuple):
     """A value of feature j is in a bin up to b exactly when it is at most `edges[j, b]`."""
 
     edges: Array  # features x bins; -inf for the gap bin, and +inf from a feature's last bin on
     counts: Array  # bins that each feature uses, the gap bin included
-
-    def apply(self, columns: Array) -> Array:
-        return to_bins(columns, self.edges)
 
 
 def to_bins(columns: Array, edges: Array) -> Array:
