@@ -5,6 +5,7 @@ MAX_COLUMNS = 100_000
 MAX_CELLS = 1_000_000_000  # of a table that is held whole; a stream has no such limit
 MAX_BLOCK_CELLS = 50_000_000  # of a block of short rows once they are padded, and of a sheet
 MAX_CLASSES = 10_000
+MAX_TARGET, MAX_WEIGHT = 1e100, 1e15  # in size, so that sums of weighted squares stay finite
 MAX_UNPACKED_BYTES = 2 << 30  # of a workbook, which is read whole
 # Tables shrink 3 to 30 times. A compressed file may expand without limit up to this size, and beyond it by this ratio.
 FREE_EXPANSION_BYTES = 64 << 20

@@ -13,6 +13,7 @@ from mlcli.errors import MlcliError, counted, did_you_mean, quoted
 from mlcli.feedback import notify, progress
 from mlcli.settings.commands import FitSettings, LearnerSettings, TrainSettings
 from mlcli.settings.groups import Task
+from mlcli.tables.limits import MAX_TARGET, MAX_WEIGHT
 from mlcli.tables.reading import read_table
 from mlcli.tables.table import Column, Table
 from mlcli.training.problem import Problem
@@ -86,6 +87,9 @@ def _usable_rows(table: Table, target: Column | None, settings: FitSettings) -> 
         if weights.type != "number":
             raise MlcliError(f'--weight needs numbers, but "{weights.name}" of {table.name} is a {weights.type}.')
         _refuse_rows(table, usable & ~(weights.values >= 0), f'the weight "{weights.name}" is blank or negative')
+        _refuse_rows(
+            table, usable & (weights.values > MAX_WEIGHT), f'the weight "{weights.name}" is over {MAX_WEIGHT:g}'
+        )
         usable &= weights.values > 0
     if (count := int(usable.sum())) < 2:
         raise MlcliError(f"{table.name} has {counted(count, 'usable row')}. Training needs at least two.")
@@ -136,6 +140,7 @@ def _supervised(
         value = column.labels[column.values[0]] if column.labels else f"{column.values[0]:g}"
         raise MlcliError(f'The target "{column.name}" of {table.name} is always {value}. It needs two or more values.')
     if column.type == "number":
+        _refuse_rows(table, abs(column.values) > MAX_TARGET, f'the target "{column.name}" is beyond {MAX_TARGET:g}')
         return Problem("regression", features, Target(column.values, 0, weights), column.spec, context)
     target = Target(column.values, len(column.labels), weights)
     positive = _positive_class(column, target, settings.positive)

@@ -161,6 +161,9 @@ def test_the_positive_class(labels, options, positive):
         ({}, {"positive": "Yse"}, 'Did you mean "yes"'),
         ({}, {"transform_target": "log"}, "is for regression"),
         ({}, {"weight": "a"}, "line .*negative"),
+        ({"w": 1e300}, {"weight": "w"}, r"line .*is over 1e\+15"),
+        ({"y": lambda frame: frame.a * 1e200}, {}, r"line .*is beyond 1e\+100"),
+        ({"y": lambda frame: frame.a * 1e-60}, {"model": "boosting"}, "another unit"),
         ({}, {"model": "ridge", "task": "classification"}, "ridge is for regression"),
         ({}, {"model": "boosting", "params": {"depth": 3}}, 'Did you mean "max_depth"'),
         ({}, {"model": "boosting", "params": {"max_depth": 40}}, "less than or equal to 12"),
@@ -171,6 +174,13 @@ def test_the_positive_class(labels, options, positive):
 def test_refusals(change, options, message):
     with pytest.raises(MlcliError, match=message):
         fit(table()[0].assign(**change), **options)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_largest_float_as_a_feature_does_not_overflow():
+    frame = table()[0]
+    frame.loc[:3, "b"] = np.finfo(float).min
+    assert all(np.isfinite(member.score) for member in fit(frame).tried)
 
 
 @pytest.mark.parametrize("rows", [150, 12_000])

@@ -17,6 +17,7 @@ from mlcli.core.links import probabilities
 from mlcli.core.matrix import Matrix, Target
 from mlcli.core.stopping import Run
 from mlcli.core.trees.binning import GAP, find_bins, to_bins
+from mlcli.errors import MlcliError
 
 STEP = 16  # trees between looks at the held-out loss
 
@@ -38,6 +39,8 @@ class BoostingRun(Run):
         order = context.random().permutation(len(target))  # runs of rows are sampled, so each must be a fair one
         self.columns, bins, counts = _bin(columns, order, watched)
         self.center, self.unit, start = _starting_point(rules.loss, target)
+        if rules.loss == SQUARED and not 1e-35 < self.unit < 1e35:  # leaf values are stored in single precision
+            raise MlcliError("boosting needs a target whose spread is between 1e-35 and 1e35. Use another unit.")
         self.start = start.astype(np.float32)
         self.target = self._standardised(target.take(order))
         scores = np.repeat(self.start[:, None], bins.shape[1], axis=1)

@@ -19,6 +19,7 @@ MOST_RAMPED = 24
 MOST_INDICATORS = 24  # for one category
 STATISTICS_FROM = 12  # levels, above which a category also gives its target statistics
 QUANTILES = 60  # parts, a number that every count of ramps divides
+LARGEST = 1e200  # so that no difference overflows, even over the smallest spread
 BEND = 1.5  # standard deviations, beyond which a number grows only as its logarithm
 
 
@@ -42,7 +43,7 @@ class Embedding(Stored):
 
     def raw(self, values: Array, codes: Array) -> Array:
         gaps = np.isnan(values)
-        values = np.where(gaps, self.medians[:, None], values)
+        values = np.where(gaps, self.medians[:, None], values).clip(-LARGEST, LARGEST)
         bent = np.arcsinh((values - self.medians[:, None]) / (BEND * self.spreads[:, None]))
         which, start, end = self.ramps
         ramps = ((values[which.astype(int)] - start[:, None]) / (end - start)[:, None]).clip(0, 1)
@@ -93,7 +94,7 @@ def _gives_a_number(column: Column) -> bool:
 
 def _quantiles(values: Array) -> Array:
     """Evenly spaced ones, from the least to the greatest of the values that are present."""
-    present = np.sort(values[~np.isnan(values)])
+    present = np.sort(values[~np.isnan(values)]).clip(-LARGEST, LARGEST)
     places = np.linspace(0, len(present) - 1, QUANTILES + 1).round().astype(int)
     return present[places] if len(present) else np.zeros(QUANTILES + 1)
 
@@ -102,7 +103,7 @@ def _spreads(quantiles: Array) -> Array:
     """Standard deviations that wild values do not move: the middle 80% of a bell spans 2.56 of them."""
     tenth = QUANTILES // 10
     middle = (quantiles[:, -1 - tenth] - quantiles[:, tenth]) / 2.56
-    return np.where(middle > 0, middle, np.maximum((quantiles[:, -1] - quantiles[:, 0]) / 4, 1e-100))
+    return np.where(middle > 0, middle, (quantiles[:, -1] - quantiles[:, 0]) / 4).clip(min=1e-100)
 
 
 def _ramps(quantiles: Array, numbers: Array, count: int) -> Array:
