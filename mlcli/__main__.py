@@ -10,7 +10,6 @@ def main() -> None:
     gc.disable()  # imports make many objects and no garbage; the command turns collection on again
     # mlcli's own pool uses the cores. These are read when NumPy loads, which then starts no threads of its own.
     os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
-    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # looking for them reads every installed package's metadata
     try:
         from mlcli.cli.process import run_and_exit
 

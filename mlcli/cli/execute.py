@@ -4,6 +4,7 @@ import gc
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -66,7 +67,7 @@ def _settings(call: Call) -> tuple[str, GeneralOptions]:
         changes["data"] = "-"
     if command in _WRITE_TABLES and str(getattr(settings, "output", None)) == "-":
         changes["output"] = None
-    return command, settings.model_copy(update=changes)
+    return command, replace(settings, **changes)
 
 
 def _collect_garbage_again() -> None:

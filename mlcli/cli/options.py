@@ -1,15 +1,15 @@
 """Typer's options, derived from a command's settings. Values stay text until the settings convert them."""
 
 from collections.abc import Callable
+from dataclasses import MISSING, Field
 from inspect import Parameter, Signature
 from typing import Any
 
 import typer
 
 from mlcli.settings import groups
-from mlcli.settings.declared import FieldInfo
 from mlcli.settings.resolving import settings_class
-from mlcli.settings.spelling import choices, container, dashed, from_repeats, public_fields
+from mlcli.settings.spelling import choices, container, dashed, from_repeats, metavar, public_fields
 
 _SHORT = {"target": "-t", "model": "-m", "params": "-p", "output": "-o"}
 _PANELS: dict[str, type[groups.Options]] = {
@@ -46,40 +46,40 @@ def parser(command: str, arguments: tuple[str, ...], finish: Callable[[dict[str,
     return receive
 
 
-def _argument(keyword: str, field: FieldInfo) -> Parameter:
+def _argument(keyword: str, field: Field[Any]) -> Parameter:
     declaration = typer.Argument(
-        ... if field.default is ... else None,
-        metavar=field.metavar,
-        help=field.description,
+        ... if field.default is MISSING else None,
+        metavar=metavar(field),
+        help=field.metadata["description"],
         show_default=False,
         autocompletion=_completer(keyword, field),
     )
     return Parameter(keyword, Parameter.KEYWORD_ONLY, default=declaration, annotation=str)
 
 
-def _option(keyword: str, field: FieldInfo, panel: str | None) -> Parameter:
-    is_flag = field.annotation is bool
+def _option(keyword: str, field: Field[Any], panel: str | None) -> Parameter:
+    is_flag = field.type is bool
     declaration = typer.Option(
         False if is_flag else None,
         option_name(keyword),
         *([_SHORT[keyword]] if keyword in _SHORT else []),
-        metavar=field.metavar or None,
-        help=field.description,
+        metavar=metavar(field) or None,
+        help=field.metadata["description"],
         show_default=False,
         rich_help_panel=panel,
         autocompletion=_completer(keyword, field),
     )
-    annotation = bool if is_flag else list[str] if container(field.annotation) else str
+    annotation = bool if is_flag else list[str] if container(field.type) else str
     return Parameter(keyword, Parameter.KEYWORD_ONLY, default=declaration, annotation=annotation)
 
 
-def _completer(keyword: str, field: FieldInfo) -> Callable[[], list[str]] | None:
+def _completer(keyword: str, field: Field[Any]) -> Callable[[], list[str]] | None:
     """What the shell offers for a value. Without one it offers file names."""
-    if keyword in ("model", "models", "name") and field.metavar != "MODEL":
+    if keyword in ("model", "models", "name") and metavar(field) != "MODEL":
         return _learners
     if keyword == "metric":
         return _metrics
-    listed = [] if container(field.annotation) else choices(field)
+    listed = [] if container(field.type) else choices(field)
     return (lambda: listed) if listed else None
 
 

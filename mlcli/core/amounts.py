@@ -1,21 +1,13 @@
-"""Parameters that are either a count or a share, as `max_features=3` and `max_features=0.5` are."""
+"""Bounded numbers for parameters that take several kinds of value, as `max_features` takes 3, 0.5 or sqrt."""
 
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from msgspec import Meta
 
-
-def _as_spelled(value: object) -> object:
-    """`1` is one and `1.0` is all. Left to pydantic, both texts would become the integer."""
-    try:
-        return (int(value) if value.isdigit() else float(value)) if isinstance(value, str) else value
-    except ValueError:
-        return value
-
-
-AS_SPELLED = BeforeValidator(_as_spelled)
-Count = Annotated[int, Field(ge=1)]
-Share = Annotated[float, Field(gt=0, le=1)]
+Count = Annotated[int, Meta(ge=1)]
+Share = Annotated[float, Meta(gt=0, le=1)]
+Positive = Annotated[float, Meta(gt=0)]
+NotNegative = Annotated[float, Meta(ge=0)]
 
 
 def amount(wanted: int | float, available: int) -> int:

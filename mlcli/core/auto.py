@@ -1,11 +1,10 @@
 """The default model. Its members are fitted and blended on shared folds, which is the work of training/portfolio."""
 
-from pydantic import Field
-
 from mlcli.core.context import Context
 from mlcli.core.learner import Fitted, Learner, Needs
 from mlcli.core.matrix import Matrix, Target
 from mlcli.errors import MlcliError
+from mlcli.settings.fields import declare
 
 
 class Auto(Learner):
@@ -14,7 +13,9 @@ class Auto(Learner):
     The most accurate choice, and the default. A larger --budget tries more members.
     """
 
-    members: int | None = Field(None, ge=1, description="The most members to try. Default: as the table's size suits.")
+    members: int | None = declare(
+        None, ge=1, description="The most members to try. Default: as the table's size suits."
+    )
 
     @property
     def needs(self) -> Needs:

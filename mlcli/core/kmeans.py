@@ -1,10 +1,9 @@
 """k-means: the centres that leave the least inertia, the sum of squared distances from rows to their nearest centre."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import Field
 
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
@@ -16,6 +15,7 @@ from mlcli.core.sampling import spread_rows
 from mlcli.document import Block
 from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify
+from mlcli.settings.fields import declare
 from mlcli.stored import require
 
 # On larger tables restarts compete on a sample, at a looser tolerance, and the winner is refined on all rows.
@@ -60,12 +60,12 @@ class KMeans(Learner):
 
     tasks: ClassVar[tuple[str, ...]] = ("clustering",)
 
-    n_clusters: int | None = Field(
+    n_clusters: int | None = declare(
         None, ge=1, le=10_000, description="The number of clusters; none picks the best silhouette from 2 to 10."
     )
-    n_init: int = Field(10, ge=1, le=10_000, description="Restarts from k-means++ centres; the least inertia wins.")
-    max_iter: int = Field(300, ge=1, description="The most rounds of Lloyd's algorithm in one run.")
-    tol: float = Field(1e-4, ge=0, description="Stop when the centres' squared moves are this share of the variance.")
+    n_init: int = declare(10, ge=1, le=10_000, description="Restarts from k-means++ centres; the least inertia wins.")
+    max_iter: int = declare(300, ge=1, description="The most rounds of Lloyd's algorithm in one run.")
+    tol: float = declare(1e-4, ge=0, description="Stop when the centres' squared moves are this share of the variance.")
 
     @property
     def needs(self) -> Needs:
@@ -95,7 +95,7 @@ class KMeans(Learner):
         return KMeansFit(best.centres[order] + mean, sizes[order], metrics, tried, plotted)
 
     def _rough(self) -> Self:
-        return self.model_copy(update={"tol": LOOSER * self.tol})
+        return replace(self, tol=LOOSER * self.tol)
 
     def _run(self, cloud: Cloud, centres: Array, context: Context) -> Clusters:
         variance = float(np.average(cloud.norms, weights=cloud.weights)) / max(cloud.points.shape[1], 1)

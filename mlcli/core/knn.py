@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field
 
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
@@ -16,6 +15,7 @@ from mlcli.core.neighbours import NeighbourSearch, seconds_per_query
 from mlcli.document import Block, Facts
 from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify, progress
+from mlcli.settings.fields import declare
 from mlcli.stored import require
 
 Metric = Literal["minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "pearson", "correlation"]
@@ -82,17 +82,19 @@ class KnnFit(Fitted):
 class Knn(Learner):
     """Predicts from the most similar training rows. Suits few columns that all matter; the model holds every row."""
 
-    n_neighbors: Annotated[int, Search(1, 100, log=True)] = Field(
+    n_neighbors: Annotated[int, Search(1, 100, log=True)] = declare(
         5, ge=1, le=10_000, description="How many of the nearest rows vote."
     )
-    weights: Annotated[Literal["uniform", "distance"], Search(choices=("uniform", "distance"))] = Field(
+    weights: Annotated[Literal["uniform", "distance"], Search(choices=("uniform", "distance"))] = declare(
         "uniform", description="Equal votes, or votes in inverse proportion to distance."
     )
-    metric: Annotated[Metric, Search(choices=("euclidean", "manhattan", "cosine"))] = Field(
+    metric: Annotated[Metric, Search(choices=("euclidean", "manhattan", "cosine"))] = declare(
         "minkowski", description="The distance between rows. correlation is another name for pearson."
     )
-    p: float = Field(2.0, ge=1, le=32, description="The power of the minkowski distance: 1 is Manhattan, 2 Euclidean.")
-    smoothing: Annotated[float, Search(0.05, 5, log=True)] = Field(
+    p: float = declare(
+        2.0, ge=1, le=32, description="The power of the minkowski distance: 1 is Manhattan, 2 Euclidean."
+    )
+    smoothing: Annotated[float, Search(0.05, 5, log=True)] = declare(
         0.0, ge=0, description="Extra votes for the overall average, which keep probabilities off 0 and 1."
     )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from msgspec import Meta
 
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
@@ -15,9 +15,10 @@ from mlcli.core.linear.normal_equations import NormalEquations
 from mlcli.core.linear.selection import choose, enough_rows
 from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.document import Block, Grid
+from mlcli.settings.fields import declare
 
 _ODDS = np.logspace(2, -4, 10)  # of the shrinkage s, as s / (1 - s)
-_Share = Annotated[float, Field(ge=0, le=1)]
+_Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Lda(Learner):
@@ -25,7 +26,7 @@ class Lda(Learner):
 
     tasks = ("classification",)
 
-    shrinkage: Annotated[_Share | Literal["auto"] | None, Search(1e-4, 1.0, log=True)] = Field(
+    shrinkage: Annotated[_Share | Literal["auto"] | None, Search(1e-4, 1.0, log=True)] = declare(
         None,
         description="How far the covariance is pulled towards a sphere; auto chooses by validation, "
         "as happens anyway with under four rows a feature",

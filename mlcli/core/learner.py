@@ -3,10 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, dataclass_transform
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
@@ -57,15 +56,19 @@ def predict_in_blocks(predict: Callable[[Matrix], Array], matrix: Matrix, block:
     return np.concatenate(parallel.over_rows(lambda rows: predict(matrix.take(rows)), len(matrix), block))
 
 
-class Learner(BaseModel, ABC):
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+@dataclass(frozen=True)
+class Learner(ABC):
     """Fields are the parameters: one declaration serves `-p`, YAML, `mlcli models`, `tune` and the docs.
 
-    The docstring of a subclass tells users what the learner is for.
+    Every subclass is a frozen dataclass, whose docstring tells users what the learner is for. `make_learner` checks
+    the values that users give, and `__post_init__` may raise ValueError where they do not suit each other.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
-
     tasks: ClassVar[tuple[str, ...]] = ("classification", "regression")
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True)(cls)
 
     @property
     @abstractmethod

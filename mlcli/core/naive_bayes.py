@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
 
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
@@ -13,6 +12,7 @@ from mlcli.core.learner import Fitted, Learner, Needs, Search, predict_in_blocks
 from mlcli.core.links import softmax
 from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.document import Block
+from mlcli.settings.fields import declare
 from mlcli.stored import require
 
 
@@ -21,10 +21,10 @@ class NaiveBayes(Learner):
 
     tasks = ("classification",)
 
-    alpha: Annotated[float, Search(1e-3, 10, log=True)] = Field(
+    alpha: Annotated[float, Search(1e-3, 10, log=True)] = declare(
         1.0, ge=0, description="Laplace smoothing: the count added to every level and word in every class"
     )
-    var_smoothing: Annotated[float, Search(1e-9, 1, log=True)] = Field(
+    var_smoothing: Annotated[float, Search(1e-9, 1, log=True)] = declare(
         1e-9, ge=0, description="The share of the largest variance that is added to every variance"
     )
 

@@ -1,19 +1,19 @@
 """Principal components: the right singular vectors of the centred table."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from pydantic import Field
 
 from mlcli.core import parallel
-from mlcli.core.amounts import AS_SPELLED, Count, Share
+from mlcli.core.amounts import Count, Share
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Fitted, Learner, Needs
 from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.document import Block, Grid, Plot, Section, Series
 from mlcli.errors import MlcliError, counted
+from mlcli.settings.fields import declare
 from mlcli.stored import require
 
 MOST_FOR_FULL_SVD = 1000  # rows and columns; past this, a few components are found by subspace iteration
@@ -79,10 +79,10 @@ class Pca(Learner):
 
     tasks: ClassVar[tuple[str, ...]] = ("projection",)
 
-    n_components: Annotated[Count | Share | None, AS_SPELLED] = Field(
+    n_components: Count | Share | None = declare(
         None, description="How many components to keep, or the share of variance such as 0.95; none keeps all."
     )
-    whiten: bool = Field(False, description="Scale each component to variance 1.")
+    whiten: bool = declare(False, description="Scale each component to variance 1.")
 
     @property
     def needs(self) -> Needs:

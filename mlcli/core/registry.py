@@ -1,13 +1,13 @@
 """Every learner by name. Each is imported only when asked for."""
 
 from collections.abc import Mapping
+from dataclasses import Field
 from importlib import import_module
 from typing import Any
 
-from pydantic import ValidationError
-
 from mlcli.core.learner import Learner
 from mlcli.errors import MlcliError, did_you_mean
+from mlcli.settings.fields import fields_of, in_words, read
 
 LEARNERS = {
     "auto": "auto.Auto",
@@ -46,27 +46,30 @@ def learner_class(name: str) -> type[Learner]:
 def make_learner(name: str, params: Mapping[str, Any] | None = None) -> Learner:
     """The learner with these parameters, which may be text. `estimator.max_depth` reaches a wrapped learner."""
     kind, params = learner_class(name), params or {}
+    fields = fields_of(kind)
     own = {key: None if _means_none(value) else value for key, value in params.items()}
-    if "estimator" in kind.model_fields:
+    if "estimator" in fields:
         inner = {key.removeprefix("estimator."): own.pop(key) for key in params if key.startswith("estimator.")}
         own["estimator"] = make_learner(own.get("estimator") or "tree", inner)
     for key in own:
-        if key not in kind.model_fields:
-            valid = f"Its parameters are {', '.join(kind.model_fields)}." if kind.model_fields else "It has none."
-            raise MlcliError(f'{name} has no parameter "{key}".{did_you_mean(key, kind.model_fields)} {valid}')
+        if key not in fields:
+            valid = f"Its parameters are {', '.join(fields)}." if fields else "It has none."
+            raise MlcliError(f'{name} has no parameter "{key}".{did_you_mean(key, fields)} {valid}')
+        if key != "estimator":
+            own[key] = _read(name, fields[key], own[key])
     try:
         return kind(**own)
-    except ValidationError as error:
-        raise MlcliError(_explain(name, params, error)) from None
+    except ValueError as error:
+        raise MlcliError(f"Bad parameters for {name}: {error}. See `mlcli models {name}`.") from None
 
 
 def _means_none(value: object) -> bool:
     return isinstance(value, str) and value.lower() in ("none", "null")
 
 
-def _explain(name: str, params: Mapping[str, Any], error: ValidationError) -> str:
-    problems = error.errors()
-    place = problems[0]["loc"][:1]
-    reasons = dict.fromkeys(p["msg"].removeprefix("Value error, ") for p in problems if p["loc"][:1] == place)
-    subject = f"{place[0]}={params.get(str(place[0]))} does not suit {name}" if place else f"Bad parameters for {name}"
-    return f"{subject}: {'; or '.join(r[0].lower() + r[1:] for r in reasons)}. See `mlcli models {name}`."
+def _read(name: str, field: Field[Any], value: Any) -> Any:
+    try:
+        return read(value, field.type, field.metadata)
+    except ValueError:
+        wanted = ", or ".join(in_words(field.type, field.metadata))
+        raise MlcliError(f"{field.name}={value} does not suit {name}: it takes {wanted}.") from None

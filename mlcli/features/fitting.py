@@ -10,6 +10,7 @@ from mlcli.core.matrix import Matrix, Target
 from mlcli.features.draft import Draft
 from mlcli.features.encoding import encode
 from mlcli.features.pipeline import Pipeline
+from mlcli.settings.fields import fields_of
 from mlcli.settings.groups import FeatureOptions
 from mlcli.tables.table import Table
 
@@ -36,7 +37,7 @@ def fit_features(
     few columns for each input, and gaps wherever the options let them stay.
     """
     draft = Draft(table, target, context)
-    if not for_writing and not any(getattr(options, name) for name in FeatureOptions.model_fields):
+    if not for_writing and not any(getattr(options, name) for name in fields_of(FeatureOptions)):
         pipeline = encode(draft, needs)
         return Prepared(pipeline, pipeline.assemble(draft.table), None)
 

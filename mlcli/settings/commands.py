@@ -1,9 +1,10 @@
 """The settings of each command."""
 
+from dataclasses import MISSING, field
 from pathlib import Path
 from typing import Any
 
-from mlcli.settings.declared import Field
+from mlcli.settings.fields import declare
 from mlcli.settings.groups import (
     ColumnOptions,
     DecisionOptions,
@@ -28,7 +29,7 @@ class TargetedSettings(TableSettings):
 
 
 class ModelSettings(TableSettings):
-    model: Any = option(..., "MODEL", "A model file written by train.")  # or a loaded Model
+    model: Any = option(MISSING, "MODEL", "A model file written by train.")  # or a loaded Model
 
 
 class EdaSettings(TargetedSettings, ColumnOptions, ResultOptions):
@@ -36,8 +37,8 @@ class EdaSettings(TargetedSettings, ColumnOptions, ResultOptions):
 
 
 class SplitSettings(TargetedSettings, OrderOptions, ResultOptions):
-    train: Path = option(..., "FILE", "Where to write the training rows.")
-    test: Path = option(..., "FILE", "Where to write the test rows.")
+    train: Path = option(MISSING, "FILE", "Where to write the training rows.")
+    test: Path = option(MISSING, "FILE", "Where to write the test rows.")
     holdout: float = option(0.2, "FRACTION", "Share of the rows that go to the test file. Default: 0.2.", gt=0, lt=1)
 
 
@@ -48,7 +49,7 @@ class PreprocessSettings(TargetedSettings, ColumnOptions, FeatureOptions):
     )
     save: Path | None = option(None, "FILE", "Store the fitted steps in this file.")
     using: Path | None = option(None, "FILE", "Replay the steps stored by --save, or a model's.")
-    lenient: bool = Field(False, description="With --using, go on even when a column arrives blank or unreadable.")
+    lenient: bool = declare(False, description="With --using, go on even when a column arrives blank or unreadable.")
 
 
 class FitSettings(TargetedSettings, ColumnOptions, FeatureOptions, TargetOptions, ValidationOptions, ResultOptions):
@@ -62,7 +63,7 @@ class FitSettings(TargetedSettings, ColumnOptions, FeatureOptions, TargetOptions
 class LearnerSettings(FitSettings):
     model: str = option("auto", "NAME", "The learner; `mlcli models` lists them. Default: auto.")
     params: dict[str, Any] = option({}, "KEY=VALUE", "A parameter of the learner. Repeats.")
-    places: dict[str, str] = Field({})  # where a file set "model" and each "params.KEY", for messages
+    places: dict[str, str] = field(default_factory=dict)  # where a file set "model" and each "params.KEY", for messages
 
 
 class TrainSettings(LearnerSettings, DecisionOptions):
@@ -90,7 +91,7 @@ class PredictSettings(ModelSettings, DecisionOptions):
     keep: tuple[str, ...] | None = option(None, "COLS", "Input columns to copy: all, none or COL,...")
     interval: float | None = option(None, "LEVEL", "Add bounds that cover this share of true values.", gt=0, lt=1)
     reasons: int | None = option(None, "K", "Add each row's strongest columns and their effects.", ge=1)
-    lenient: bool = Field(False, description="Predict even when a feature arrives blank, unreadable or all unseen.")
+    lenient: bool = declare(False, description="Predict even when a feature arrives blank, unreadable or all unseen.")
 
 
 class ExplainSettings(ModelSettings, ResultOptions):
@@ -104,7 +105,7 @@ class ModelsSettings(GeneralOptions, ResultOptions):
 class RunSettings(TrainSettings):
     """An experiment file, and options that beat it."""
 
-    experiment: Path = option(..., "EXPERIMENT", "A YAML file: one run, or a study with variants or a grid.")
+    experiment: Path = option(MISSING, "EXPERIMENT", "A YAML file: one run, or a study with variants or a grid.")
     models: tuple[str, ...] = option((), "NAMES", "Compare these learners, separated by commas.")
     trials: int | None = option(None, "N", "Tune the learner with this many trials.", ge=1)
     test: Any = option(None, "FILE", "A table on which a study also scores every variant.")

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from mlcli.errors import MlcliError, did_you_mean
+from mlcli.settings.fields import default
 from mlcli.settings.filling import Given, Layer
 from mlcli.settings.groups import Options
 from mlcli.settings.spelling import EVERY_COLUMN, dashed, is_path, path_from, public_fields
@@ -66,7 +67,7 @@ def experiment_text(settings: Options, folder: Path) -> str:
         if is_path(fields[keyword]):
             if isinstance(value, str | Path):  # a DataFrame has no name to write
                 values[dashed(keyword)] = _relative(value, folder)
-        elif value != fields[keyword].default or keyword in ("model", "seed"):
+        elif value != default(fields[keyword]) or keyword in ("model", "seed"):
             values[dashed(keyword)] = _spelled(value)
     return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
 

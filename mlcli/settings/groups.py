@@ -1,9 +1,10 @@
 """The option groups that commands share. A field is at once a long option, a YAML key and a Python keyword."""
 
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, dataclass_transform
 
-from mlcli.settings.declared import Declared, Field
+from mlcli.settings.fields import declare, default
 
 Task = Literal["classification", "regression"]
 ColumnType = Literal["number", "category", "text", "date", "id"]
@@ -11,16 +12,25 @@ ColumnType = Literal["number", "category", "text", "date", "id"]
 
 def option(default: Any, metavar: str, description: str, **bounds: Any) -> Any:
     """A field that takes a value. `metavar` names the value in help; for COLS, NAMES and pairs see `spelling.py`."""
-    return Field(default, description=description, metavar=metavar, **bounds)
+    return declare(default, description=description, metavar=metavar, **bounds)
 
 
-class Options(Declared):
-    """A field without a description is not for users to set."""
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+@dataclass(frozen=True, init=False)
+class Options:
+    """Every subclass is a frozen dataclass. `filling.fill` builds one from what a user gave."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True, init=False, eq=False, repr=False)(cls)
+
+    def __init__(self, **values: Any) -> None:
+        """One for all: generating methods for each class would take a tenth of a small job."""
+        vars(self).update({field.name: default(field) for field in fields(self)}, **values)
 
 
 class GeneralOptions(Options):
     config: Path | None = option(None, "FILE", "Take options from this YAML file. The command line beats it.")
-    quiet: bool = Field(False, description="Show no progress and no routine notices.")
+    quiet: bool = declare(False, description="Show no progress and no routine notices.")
     seed: int = option(0, "N", "Seed of every random choice. Default: 0.", ge=0, lt=2**32)
     jobs: int | None = option(None, "N", "Cores to use. Default: all.", ge=1)
 
@@ -30,10 +40,10 @@ class FileOptions(Options):
     encoding: str | None = option(None, "NAME", "Text encoding, such as cp1252. Default: detected.")
     decimal: Literal[".", ","] | None = option(None, "MARK", "Decimal mark, '.' or ','. Default: detected.")
     header_row: int | None = option(None, "N", "Line that holds the column names, counted from 1.", ge=1)
-    no_header: bool = Field(False, description="The first row is data; columns are named column_1, column_2, ...")
+    no_header: bool = declare(False, description="The first row is data; columns are named column_1, column_2, ...")
     sheet: str | None = option(None, "SHEET", "Name or number of the workbook's sheet.")
     na: tuple[str, ...] = option((), "TOKEN", "A cell that means a gap, such as -999. Repeats.")
-    no_default_na: bool = Field(False, description="Only blank cells and --na tokens are gaps.")
+    no_default_na: bool = declare(False, description="Only blank cells and --na tokens are gaps.")
     date_format: str | None = option(None, "FORMAT", "How dates are spelled, such as %d/%m/%Y.")
 
 
@@ -115,7 +125,7 @@ class ValidationOptions(OrderOptions):
     cv: int | None = option(None, "K", "Score by cross-validation with this many folds.", ge=2)
     holdout: float | None = option(None, "FRACTION", "Score on this share of the rows.", gt=0, lt=1)
     bootstrap: int | None = option(None, "N", "Score out of bag, over this many resamples.", ge=1)
-    no_validate: bool = Field(False, description="Fit without scoring.")
+    no_validate: bool = declare(False, description="Fit without scoring.")
     metric: str | None = option(None, "NAME", "What ranks, blends and tunes. Default: log_loss or rmse.")
     budget: float | None = option(None, "SECONDS", "Wall time from the start to the saved model.", gt=0)
     cluster: str | None = option(None, "ADDRESS", "Address of a Dask scheduler to fit on.")
@@ -126,5 +136,5 @@ class DecisionOptions(Options):
 
 
 class ResultOptions(Options):
-    as_json: bool = Field(False, alias="json", description="Print one JSON document.")
+    as_json: bool = declare(False, alias="json", description="Print one JSON document.")
     report: Path | None = option(None, "FILE.html", "Also write a self-contained HTML page.")

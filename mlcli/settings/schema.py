@@ -1,11 +1,12 @@
 """The JSON Schema of experiment files, for editors. `python -m mlcli.settings.schema` prints it."""
 
 import json
-from typing import Any, get_args
+from dataclasses import Field
+from typing import Any
 
 from mlcli.settings.commands import RunSettings, TrainSettings
-from mlcli.settings.declared import FieldInfo
 from mlcli.settings.experiment import file_keys
+from mlcli.settings.fields import members
 from mlcli.settings.groups import Options
 from mlcli.settings.spelling import choices, container, dashed, is_path, public_fields
 from mlcli.settings.study import SHARED_ONLY
@@ -44,22 +45,22 @@ def _only(properties: Schema) -> Schema:
 def _properties(kind: type[Options]) -> dict[str, Schema]:
     known = file_keys(kind)
     return {
-        dashed(keyword): {"description": field.description, **_shape(field)}
+        dashed(keyword): {"description": field.metadata["description"], **_shape(field)}
         for keyword, field in public_fields(kind).items()
         if dashed(keyword) in known
     }
 
 
-def _shape(field: FieldInfo) -> Schema:
-    """The field's own type and bounds, widened to the short spellings that `spelling.normalise` takes."""
+def _shape(field: Field[Any]) -> Schema:
+    """The field's own type and bounds, widened to the short spellings that `spelling.understood` takes."""
     if is_path(field):
         return {"type": "string"}
-    if several := container(field.annotation):
+    if several := container(field.type):
         return {"type": [*_SCALAR, "array", *(["object"] if several is dict else [])]}
     if listed := choices(field):
         return {"enum": listed, "type": "string"}
-    kind, *_ = get_args(field.annotation) or (field.annotation,)
-    return {_BOUNDS[key]: limit for key, limit in field.bounds} | {"type": _TYPES.get(kind, _SCALAR)}
+    kind, bounds = next(members(field.type, field.metadata))
+    return {_BOUNDS[key]: limit for key, limit in bounds.items()} | {"type": _TYPES.get(kind, _SCALAR)}
 
 
 if __name__ == "__main__":

@@ -3,12 +3,15 @@
 import csv
 import re
 from collections.abc import Iterable, Mapping
-from functools import cache
+from contextlib import suppress
+from dataclasses import Field
+from numbers import Real
 from os import PathLike
 from os.path import expanduser
 from typing import Any, Literal, get_args, get_origin
 
-from mlcli.settings.declared import FieldInfo
+from mlcli.errors import did_you_mean, quoted
+from mlcli.settings.fields import default, fields_of, in_words, read
 from mlcli.settings.groups import METHOD, Options
 
 EVERY_COLUMN = "*"
@@ -16,9 +19,9 @@ _LISTS = ("COLS", "NAMES")
 _PATHS = ("DATA", "MODEL", "EXPERIMENT", "FILE", "FILE.html", "FOLDER")
 
 
-def public_fields(kind: type[Options]) -> dict[str, FieldInfo]:
+def public_fields(kind: type[Options]) -> dict[str, Field[Any]]:
     """The fields that users may set, by the Python keyword that sets them."""
-    return {field.alias or name: field for name, field in kind.model_fields.items() if field.description}
+    return {field.metadata.get("alias", name): field for name, field in fields_of(kind).items() if field.metadata}
 
 
 def dashed(keyword: str) -> str:
@@ -26,40 +29,62 @@ def dashed(keyword: str) -> str:
     return keyword.replace("_", "-")
 
 
-def is_path(field: FieldInfo) -> bool:
-    return field.metavar in _PATHS
+def metavar(field: Field[Any]) -> str:
+    """What help calls the field's value; nothing for a flag."""
+    return str(field.metadata.get("metavar", ""))
 
 
-@cache
+def is_path(field: Field[Any]) -> bool:
+    return metavar(field) in _PATHS
+
+
 def container(annotation: Any) -> type | None:
     """`tuple` or `dict` for a setting that takes several values."""
     origins = {get_origin(part) for part in (annotation, *get_args(annotation))}
     return next((kind for kind in (tuple, dict) if kind in origins), None)
 
 
-def choices(field: FieldInfo) -> list[str]:
+def choices(field: Field[Any]) -> list[str]:
     """The values of a setting that takes one of a few words."""
-    return [word for part in get_args(field.annotation) if get_origin(part) is Literal for word in get_args(part)]
+    return [word for part in get_args(field.type) if get_origin(part) is Literal for word in get_args(part)]
 
 
-def from_repeats(field: FieldInfo, texts: list[str]) -> str | list[str]:
+def from_repeats(field: Field[Any], texts: list[str]) -> str | list[str]:
     """The value of an option given several times. Each may hold commas, where an item of a list is one name."""
-    return ",".join(texts) if field.metavar in _LISTS else texts
+    return ",".join(texts) if metavar(field) in _LISTS else texts
 
 
-def normalise(field: FieldInfo, value: Any) -> Any:
-    """A short spelling, such as `a,b` or `COL=METHOD`, in the shape of its field. Raises ValueError."""
+def understood(field: Field[Any], value: Any) -> Any:
+    """A value, perhaps in a short spelling such as `a,b` or `COL=METHOD`, as its field's type.
+
+    The text of a ValueError goes on from the setting's name.
+    """
     if value is None:
-        return field.default
-    if container(field.annotation) is dict:
-        return _pairs(value, field.metavar)
-    if container(field.annotation) is tuple:
-        return _names(value) if isinstance(value, str) and field.metavar in _LISTS else _items(value)
+        return default(field)
+    if container(field.type) is dict:
+        return {str(key): _read(item, get_args(field.type)[1]) for key, item in _pairs(value, metavar(field)).items()}
+    if container(field.type) is tuple:
+        items = _names(value) if isinstance(value, str) and metavar(field) in _LISTS else _items(value)
+        return tuple(_read(item, str) for item in items)
     if isinstance(value, list | tuple | dict):
-        raise ValueError("it takes a single value")
+        raise ValueError("takes a single value.")
     if is_path(field) and isinstance(value, str | PathLike):
-        return path_from(value)
-    return value
+        value = path_from(value)
+    return _read(value, field.type, **field.metadata)
+
+
+def _read(value: Any, annotation: Any, **marks: Any) -> Any:
+    with suppress(ValueError):
+        return read(value, annotation, marks)
+    wanted = ", or ".join(words for words in in_words(annotation, marks) if words != "none")
+    if value is None:
+        raise ValueError(f"has a blank item: each should be {wanted}.")
+    if not isinstance(value, str | Real):
+        raise ValueError(f"should be {wanted}, not a {type(value).__name__}.")
+    if len(words := wanted.split(", ")) > 1:
+        hint = did_you_mean(str(value), words)
+        raise ValueError(f'cannot be "{value}": it should be one of {quoted(words, len(words))}.{hint}')
+    raise ValueError(f'cannot be "{value}": it should be {wanted}.')
 
 
 def path_from(name: str | PathLike[str]) -> str:
@@ -69,7 +94,7 @@ def path_from(name: str | PathLike[str]) -> str:
 
 def _items(value: Any) -> Any:
     if isinstance(value, Mapping):
-        raise ValueError("it takes one value or a list")
+        raise ValueError("takes one value or a list.")
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
@@ -80,15 +105,17 @@ def _names(text: str) -> list[str]:
 
 
 def _pairs(value: Any, form: str) -> dict[Any, Any]:
-    given = value.items() if isinstance(value, Mapping) else (_pair(str(item), form) for item in _items(value))
+    given: list[tuple[Any, Any]] = []
+    for part in [value] if isinstance(value, Mapping) else _items(value):  # in YAML, `- age: knn` is a mapping too
+        given += part.items() if isinstance(part, Mapping) else [_pair(str(part), form)]
     pairs: dict[Any, Any] = {}
     for key, item in given:
         if form == METHOD and item is not None:
             pairs[key] = "+".join(map(str, _items(item) if key not in pairs else [pairs[key], item]))
         elif str(key).endswith("estimator") and form == "KEY=VALUE" and not isinstance(item, str | None):
-            raise ValueError(f'"{key}" takes the name of a learner, whose parameters are written {key}.NAME')
+            raise ValueError(f'needs a name for "{key}". Its parameters are written {key}.NAME.')
         elif key in pairs and pairs[key] != item:
-            raise ValueError(f'"{key}" is given both "{pairs[key]}" and "{item}"')
+            raise ValueError(f'gives "{key}" both "{pairs[key]}" and "{item}". Keep one.')
         else:
             pairs[key] = item
     return pairs
@@ -100,5 +127,5 @@ def _pair(text: str, form: str) -> tuple[str, str]:
         return (match[1] or EVERY_COLUMN).strip(), match[2].strip()
     key, _, value = text.partition("=") if form == "KEY=VALUE" else text.rpartition("=")
     if "=" not in text or not key.strip():
-        raise ValueError(f'"{text}" should be written {form}')
+        raise ValueError(f'cannot be "{text}": it should be written {form}.')
     return key.strip(), value.strip()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,7 @@ def read_experiment(given: Layer) -> tuple[str, FitSettings]:
     command, kind = next((run for key, run in _SINGLE_RUNS.items() if key in keys), ("train", TrainSettings))
     options = {keyword: value for keyword, value in given.items() if keyword != "experiment"}
     settings = fill(kind, config_layer(kind, given), layer_from(entries, path, kind, STUDY_KEYS), options)
-    return command, settings.model_copy(update={"experiment": path})
+    return command, replace(settings, experiment=path)
 
 
 def _study(path: Path, entries: Entries, given: Layer) -> StudySettings:
@@ -75,7 +76,7 @@ def _study(path: Path, entries: Entries, given: Layer) -> StudySettings:
             if (full_name := f"{name} {label}".strip() or settings.model) in variants:
                 raise MlcliError(f'{path} makes the variant "{full_name}" twice. Remove the repeated name or value.')
             variants[full_name] = settings
-    return StudySettings(**study.model_dump(), variants=variants)
+    return StudySettings(**vars(study), variants=variants)
 
 
 def _for_training(layer: Layer) -> Layer:

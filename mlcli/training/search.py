@@ -62,7 +62,7 @@ class Tuner:
         self.limit = settings.trials or (None if settings.budget else DEFAULT_TRIALS)
         first = max(len(validation.folds) // 3, 1)
         parts = [validation.part(span) for span in (slice(first), slice(first, None)) if validation.folds[span]]
-        self.stages = Stages(parts, space, settings.model_copy(update={"data": None}))
+        self.stages = Stages(parts, space, replace(settings, data=None))
         self.attempts = [Attempt(0, {})]
         self.interrupted = False
         self._whole_seconds = context.seconds_left()

@@ -11,6 +11,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from mlcli.core.learner import Learner, Search
 from mlcli.core.registry import make_learner
 from mlcli.errors import MlcliError
+from mlcli.settings.fields import fields_of
 
 LOG_SPAN = 20  # a positive range whose ends are this many times apart is searched by its logarithm
 _NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)\s*"
@@ -100,10 +101,10 @@ def _given(name: str, fixed: Mapping[str, Any], key: str, value: Any) -> BaseDis
 
 def _searches(learner: Learner, prefix: str = "") -> Iterator[tuple[str, Search, bool]]:
     """Each declared range, a wrapped learner's too, and whether it is of whole numbers."""
-    for key, field in type(learner).model_fields.items():
+    for key, field in fields_of(type(learner)).items():
         if isinstance(inner := getattr(learner, key), Learner):
             yield from _searches(inner, f"{prefix}{key}.")
-        parts = [*field.metadata, *_parts(field.annotation)]
+        parts = list(_parts(field.type))
         for search in (part for part in parts if isinstance(part, Search)):
             whole = int in parts and (float not in parts or isinstance(search.low + search.high, int))
             yield prefix + key, search, whole

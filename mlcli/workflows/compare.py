@@ -77,8 +77,8 @@ def compare(settings: CompareSettings) -> Comparison:
 
 def _with_task(settings: CompareSettings) -> CompareSettings:
     """Learners that together serve only one task settle it, as one does for train."""
-    tasks = set(USUAL).intersection(*(learner_class(name).tasks for name in settings.models))
-    return settings.model_copy(update={"task": tasks.pop()}) if len(tasks) == 1 and not settings.task else settings
+    tasks: set[Any] = set(USUAL).intersection(*(learner_class(name).tasks for name in settings.models))
+    return replace(settings, task=tasks.pop()) if len(tasks) == 1 and not settings.task else settings
 
 
 def _usual_learners(problem: Problem) -> list[str]:
@@ -92,7 +92,7 @@ def _assess_all(
     names: list[str], validation: Validation, settings: CompareSettings, context: Context
 ) -> Iterator[tuple[str, Candidate | Exception]]:
     """On a cluster, a learner a task. Here, one learner at a time with its folds in parallel, so times compare."""
-    shared = validation.part(slice(None)), settings.model_copy(update={"data": None})
+    shared = validation.part(slice(None)), replace(settings, data=None)
     if settings.cluster:
         order = names[::-1]  # the slow ones start first
         for index, outcome in run_tasks(_assess, [(name, context) for name in order], shared, settings.cluster):

@@ -1,19 +1,14 @@
 """The learners and their parameters, from the one declaration that each has."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import Field, asdict, dataclass
 from inspect import cleandoc
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
-
-from pydantic.fields import FieldInfo
+from typing import Any, get_args
 
 from mlcli.core.learner import Learner, Search
 from mlcli.core.registry import LEARNERS, learner_class
 from mlcli.settings.commands import ModelsSettings
+from mlcli.settings.fields import fields_of, in_words
 from mlcli.workflows.result import Result, workflow
-
-_TYPE_WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", NoneType: "none"}
-_BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 
 
 @dataclass(frozen=True)
@@ -52,33 +47,16 @@ def models(settings: ModelsSettings) -> ModelsResult:
 def _describe(name: str) -> Description:
     kind = learner_class(name)
     paragraphs = [" ".join(paragraph.split()) for paragraph in cleandoc(kind.__doc__ or "").split("\n\n")]
-    parameters = [_parameter(key, field) for key, field in kind.model_fields.items()]
+    parameters = [_parameter(key, field) for key, field in fields_of(kind).items()]
     return Description(name, kind.tasks, paragraphs[0], "\n\n".join(paragraphs), parameters)
 
 
-def _parameter(name: str, field: FieldInfo) -> Parameter:
-    if field.annotation is Learner:
-        return Parameter(name, "a learner's name", "tree", "", field.description or "")
-    search = next((_range(mark) for mark in field.metadata if isinstance(mark, Search)), "")
-    default = field.get_default(call_default_factory=True)
-    return Parameter(name, _values(field.annotation, field.metadata), default, search, field.description or "")
-
-
-def _values(annotation: Any, marks: list[Any]) -> str:
-    origin, parts = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        return _values(parts[0], [*marks, *(mark for part in parts[1:] for mark in getattr(part, "metadata", [part]))])
-    if origin in (Union, UnionType):
-        return ", or ".join(_values(part, marks) for part in parts)
-    if origin is Literal:
-        return ", ".join(map(str, parts))
-    words = _TYPE_WORDS.get(annotation, "a list")
-    if annotation not in (int, float):
-        return words
-    bounds = [
-        f"{sign} {getattr(mark, key):.15g}" for key, sign in _BOUNDS.items() for mark in marks if hasattr(mark, key)
-    ]
-    return f"{words} {' and '.join(bounds)}".strip()
+def _parameter(name: str, field: Field[Any]) -> Parameter:
+    description = field.metadata["description"]
+    if field.type is Learner:
+        return Parameter(name, "a learner's name", "tree", "", description)
+    search = next((_range(mark) for mark in get_args(field.type) if isinstance(mark, Search)), "")
+    return Parameter(name, ", or ".join(in_words(field.type, field.metadata)), field.default, search, description)
 
 
 def _range(search: Search) -> str:

@@ -29,7 +29,7 @@ def preflight(settings: Options) -> None:
 
 def check_outputs(settings: Options) -> None:
     """Every file to be written can be, and is neither an input nor another output."""
-    values = settings.model_dump()
+    values = dict(vars(settings))
     written = dict(_OUTPUTS)
     if isinstance(settings, SplitSettings):
         written |= {"train": "table", "test": "table"}

@@ -20,6 +20,7 @@ from mlcli.features.output import Output
 from mlcli.features.preprocessor import Preprocessor
 from mlcli.feedback import notify, progress
 from mlcli.settings.commands import PreprocessSettings
+from mlcli.settings.fields import fields_of
 from mlcli.settings.groups import ColumnOptions, FeatureOptions
 from mlcli.tables import arrow
 from mlcli.tables.table import Column, Table
@@ -86,7 +87,7 @@ def _run(settings: PreprocessSettings, wants_frame: bool) -> PreprocessResult:
 
 def _check(settings: PreprocessSettings) -> None:
     check_outputs(settings)
-    fitting = (*FeatureOptions.model_fields, *ColumnOptions.model_fields, "save")
+    fitting = (*fields_of(FeatureOptions), *fields_of(ColumnOptions), "save")
     if settings.using is not None and (given := [f"--{name}" for name in fitting if getattr(settings, name)]):
         raise MlcliError(
             f"--using replays the steps in {settings.using} as they are, so {', '.join(given)} cannot apply. "

@@ -11,6 +11,7 @@ from mlcli.feedback import notify, progress
 from mlcli.model.file import load_model
 from mlcli.model.model import Model
 from mlcli.settings.commands import EvaluateSettings
+from mlcli.settings.fields import fields_of
 from mlcli.settings.groups import FileOptions
 from mlcli.settings.study import StudySettings
 from mlcli.tables.files import atomic_output, check_output
@@ -96,7 +97,7 @@ def _score_test(variants: list[Variant], test: str, checksum: str) -> None:
         if variant.record.get("test", {}).get("sha256") == checksum:
             continue
         progress("Scoring the test table", done / len(variants))
-        spelling = variant.settings.model_dump(include=FileOptions.model_fields)
+        spelling = {name: getattr(variant.settings, name) for name in fields_of(FileOptions)}
         try:
             found = evaluate(EvaluateSettings(model=variant.model_path, data=test, **spelling))
         except MlcliError as error:

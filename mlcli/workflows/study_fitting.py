@@ -3,6 +3,7 @@
 import time
 import zlib
 from contextvars import copy_context
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from mlcli.core.arrays import Array
@@ -11,6 +12,7 @@ from mlcli.errors import MlcliError
 from mlcli.feedback import Listener, Notice, announce, collecting, listening, progress
 from mlcli.settings import clock
 from mlcli.settings.commands import TrainSettings
+from mlcli.settings.fields import fields_of
 from mlcli.settings.groups import ColumnOptions, FileOptions
 from mlcli.settings.study import StudySettings
 from mlcli.training.problem import Problem
@@ -23,7 +25,7 @@ from mlcli.workflows.scoring import parse_requirements, units
 from mlcli.workflows.study_folder import Variant, notice_figures
 from mlcli.workflows.train import fit_problem
 
-_READING = {*FileOptions.model_fields, *ColumnOptions.model_fields}
+_READING = {*fields_of(FileOptions), *fields_of(ColumnOptions)}
 _CHECKED_ON_READING = ("threshold", "balance", "multiclass", "transform_target")
 
 
@@ -77,13 +79,13 @@ def _by_reading(variants: list[Variant]) -> list[list[Variant]]:
             variant.error = error
             continue
         unset = tuple(getattr(settings, name) is None for name in _CHECKED_ON_READING)
-        groups.setdefault((repr(settings.model_dump(include=_READING)), tasks, unset), []).append(variant)
+        groups.setdefault((repr([getattr(settings, name) for name in _READING]), tasks, unset), []).append(variant)
     return list(groups.values())
 
 
 def _prepared(settings: TrainSettings, study: StudySettings) -> tuple[Problem, _Scoring]:
     with collecting() as notices:
-        problem = prepare(settings.model_copy(update={"seed": study.seed}))  # the problem's seed draws the folds
+        problem = prepare(replace(settings, seed=study.seed))  # the problem's seed draws the folds
         validation = Validation(problem, settings, settings)
     if problem.task == "projection" or (problem.target_spec and not validation.folds):
         raise MlcliError(f"A study ranks by scores, and {settings.model} has none on these rows. Use `mlcli train`.")

@@ -52,7 +52,7 @@ class Variant:
             "data_sha256": data_checksum,
             "seed": settings.seed,
             "fold_seed": fold_seed,
-            "settings": settings.model_dump(include=settings.model_fields.keys() - _INCIDENTAL),
+            "settings": {key: value for key, value in vars(settings).items() if key not in _INCIDENTAL},
         }
         key = hashlib.sha256(json.dumps(self.identity, sort_keys=True, default=str).encode()).hexdigest()[:12]
         readable = re.sub(r"[^A-Za-z0-9=_.]+", "-", name).strip("-.")[:60] or "variant"

@@ -44,7 +44,7 @@ def test_help_loads_neither_numpy_nor_pandas(cli):
 def test_predict_loads_no_slow_library(cli, model, samples):
     loaded = imported_by(cli, "predict", model, samples / "churn.csv")
     assert "pyarrow" in loaded
-    assert not loaded & {"pandas", "scipy", "numba", "matplotlib", "yaml", "joblib", "rich"}
+    assert not loaded & {"pandas", "scipy", "numba", "matplotlib", "yaml", "joblib", "rich", "pydantic"}
 
 
 def test_version(cli):

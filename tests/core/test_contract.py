@@ -1,6 +1,7 @@
 """What every registered learner promises, checked from a CSV to predictions."""
 
 from functools import cache
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from mlcli.core.learner import Search
 from mlcli.core.matrix import Matrix, Target
 from mlcli.core.registry import LEARNERS, learner_class, make_learner
 from mlcli.errors import MlcliError
+from mlcli.settings.fields import fields_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")  # notices are UserWarnings
 
@@ -133,10 +135,10 @@ def test_parameters_are_described_checked_and_searchable(name):
     assert kind.__doc__
     with pytest.raises(MlcliError, match="has no parameter"):
         make_learner(name, {"nonsense": "1"})
-    for key, field in kind.model_fields.items():
-        assert field.description
+    for key, field in fields_of(kind).items():
+        assert field.metadata["description"]
         with pytest.raises(MlcliError):
             make_learner(name, {key: "nonsense"})
-        for search in (mark for mark in field.metadata if isinstance(mark, Search)):
+        for search in (mark for mark in get_args(field.type) if isinstance(mark, Search)):
             for value in search.choices or (search.low, search.high):
                 assert getattr(make_learner(name, {key: value}), key) == value

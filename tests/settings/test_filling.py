@@ -25,7 +25,7 @@ def from_options(*arguments, yaml=None):
 
 
 def meaning(settings):
-    return settings.model_copy(update={"config": None, "places": {}})
+    return vars(settings) | {"config": None, "places": {}}
 
 
 def test_options_yaml_and_keywords_mean_the_same():
@@ -48,6 +48,7 @@ def test_options_yaml_and_keywords_mean_the_same():
     ("texts", "expected"),
     [
         (["median", "flag"], {"*": "median+flag"}),
+        (["mean", {"age": "knn"}], {"*": "mean", "age": "knn"}),
         (["city=Oslo=mean"], {"city=Oslo": "mean"}),
         (["constant:a=b"], {"*": "constant:a=b"}),
         (["pay=label:<=50K,>50K"], {"pay": "label:<=50K,>50K"}),
@@ -119,8 +120,8 @@ BOMB = "a: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)
         ("params:\n  a: 1\n  a: 2\n", 'line 3: "a" is already set on line 2'),
         ("seed: 1\ncv: five\n", 'run.yaml line 2: "cv" cannot be "five": it should be a whole number >= 2.'),
         ("budget: .inf\n", 'line 1: "budget" cannot be'),
-        ("target: [a, b]\n", 'line 1: "target": it takes a single value'),
-        ("drop: {a: b}\n", 'line 1: "drop": it takes one value or a list'),
+        ("target: [a, b]\n", 'line 1: "target" takes a single value'),
+        ("drop: {a: b}\n", 'line 1: "drop" takes one value or a list'),
         ("type: {a: numbr}\n", '"date", "id". Did you mean "number"?'),
         ("cv: 3\nholdout: 0.2\n", "exclude each other"),
         ('data: "tables\\01.csv"\n', 'line 1: "data" is not a path'),
@@ -148,8 +149,8 @@ def test_a_bad_file_is_refused_with_its_line(yaml, message):
     [
         (["--cv", "1"], '--cv cannot be "1": it should be a whole number >= 2.'),
         (["--holdout", "nan"], '--holdout cannot be "nan"'),
-        (["-p", "alpha"], '--param: "alpha" should be written KEY=VALUE.'),
-        (["-p", "a=1", "-p", "a=2"], '"a" is given both "1" and "2"'),
+        (["-p", "alpha"], '--param cannot be "alpha": it should be written KEY=VALUE.'),
+        (["-p", "a=1", "-p", "a=2"], 'gives "a" both "1" and "2"'),
         (["--cv", "3", "--no-validate"], "--cv and --no-validate exclude each other"),
         (["--traget", "y"], "--target"),
     ],

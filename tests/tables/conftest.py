@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from mlcli.feedback import collecting
+from mlcli.settings.fields import fields_of
+from mlcli.settings.filling import fill, layer_of
 from mlcli.settings.groups import ColumnOptions, FileOptions
 from mlcli.tables import delimited
 from mlcli.tables.reading import read_table
@@ -16,14 +18,18 @@ class Reader:
         self.notices = {}
 
     def __call__(self, content, **options):
-        columns = ColumnOptions(**{key: options.pop(key) for key in ColumnOptions.model_fields if key in options})
+        columns = fill(
+            ColumnOptions, layer_of({key: options.pop(key) for key in fields_of(ColumnOptions) if key in options})
+        )
         return self._run(read_table, content, options, columns=columns)
 
     def replay(self, content, specs, **options):
         return self._run(replay_table, content, options, specs=specs)
 
     def _run(self, function, content, options, **arguments):
-        file_options = FileOptions(**{key: options.pop(key) for key in FileOptions.model_fields if key in options})
+        file_options = fill(
+            FileOptions, layer_of({key: options.pop(key) for key in fields_of(FileOptions) if key in options})
+        )
         if isinstance(content, str | bytes):
             self.path.write_bytes(content.encode() if isinstance(content, str) else content)
             content = self.path

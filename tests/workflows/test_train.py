@@ -166,7 +166,7 @@ def test_the_positive_class(labels, options, positive):
         ({"y": lambda frame: frame.a * 1e-60}, {"model": "boosting"}, "another unit"),
         ({}, {"model": "ridge", "task": "classification"}, "ridge is for regression"),
         ({}, {"model": "boosting", "params": {"depth": 3}}, 'Did you mean "max_depth"'),
-        ({}, {"model": "boosting", "params": {"max_depth": 40}}, "less than or equal to 12"),
+        ({}, {"model": "boosting", "params": {"max_depth": 40}}, "<= 12"),
         ({}, {"time": "a", "bootstrap": 5}, "future"),
         ({"g": "one"}, {"group": "g"}, "two groups"),
     ],

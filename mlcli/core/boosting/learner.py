@@ -3,7 +3,6 @@
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
 
 from mlcli.core.arrays import Array
 from mlcli.core.boosting.fitted import DEEPEST
@@ -16,6 +15,7 @@ from mlcli.core.learner import Needs, Search
 from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.core.stopping import Iterative, Run
 from mlcli.errors import MlcliError
+from mlcli.settings.fields import declare
 
 TRIAL_ROWS = 20_001
 TRIAL_TREES = 24
@@ -27,32 +27,32 @@ class Boosting(Iterative):
     It takes gaps and categories as they are, and stops where the held-out loss is least.
     """
 
-    n_estimators: int | None = Field(None, ge=1, le=100_000, description="Trees to grow. Default: stop early.")
-    learning_rate: Annotated[float | None, Search(0.01, 0.4, log=True)] = Field(
+    n_estimators: int | None = declare(None, ge=1, le=100_000, description="Trees to grow. Default: stop early.")
+    learning_rate: Annotated[float | None, Search(0.01, 0.4, log=True)] = declare(
         None, gt=0, le=2, description="The share of each Newton step that is taken. Default: grows with the rows."
     )
-    effort: float = Field(
+    effort: float = declare(
         1.0, ge=0.1, le=20, description="Divides the default learning rate, and multiplies the most trees."
     )
-    max_depth: Annotated[int, Search(2, 9)] = Field(6, ge=1, le=DEEPEST, description="Levels of each tree.")
-    l2_regularization: Annotated[float, Search(0.3, 100, log=True)] = Field(
+    max_depth: Annotated[int, Search(2, 9)] = declare(6, ge=1, le=DEEPEST, description="Levels of each tree.")
+    l2_regularization: Annotated[float, Search(0.3, 100, log=True)] = declare(
         6.0, ge=0, description="Penalty on the square of each leaf's value."
     )
-    min_child_weight: float = Field(0.0, ge=0, description="A split gains nothing where a child has less hessian.")
-    subsample: Annotated[float | None, Search(0.4, 1.0)] = Field(
+    min_child_weight: float = declare(0.0, ge=0, description="A split gains nothing where a child has less hessian.")
+    subsample: Annotated[float | None, Search(0.4, 1.0)] = declare(
         None, gt=0, le=1, description="Share of the rows that choose a tree's splits. Default: 0.8, less on many rows."
     )
-    max_features: Annotated[float | None, Search(0.15, 1.0)] = Field(
+    max_features: Annotated[float | None, Search(0.15, 1.0)] = declare(
         None, gt=0, le=1, description="Share of the columns searched at each level. Default: 0.4, less on many."
     )
-    random_strength: Annotated[float, Search(0.0, 2.0)] = Field(
+    random_strength: Annotated[float, Search(0.0, 2.0)] = declare(
         0.5, ge=0, description="Noise added to the scores of splits, against overfitting."
     )
-    max_bins: int = Field(48, ge=2, le=256, description="Cuts of a column that one search looks at.")
-    pairs: Annotated[int, Search(0, 12)] = Field(
+    max_bins: int = declare(48, ge=2, le=256, description="Cuts of a column that one search looks at.")
+    pairs: Annotated[int, Search(0, 12)] = declare(
         6, ge=0, description="The most derived columns: sums, ratios, products and pairs of categories."
     )
-    loss: Literal["auto", "poisson"] = Field(
+    loss: Literal["auto", "poisson"] = declare(
         "auto", description="auto is log-loss or squared error; poisson suits counts and amounts."
     )
 

@@ -1,9 +1,9 @@
 """The parameters that choose a method of descent, and the loop that runs it for every linear learner."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
 
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
@@ -15,6 +15,7 @@ from mlcli.core.linear.objective import Objective, Point, Steps
 from mlcli.document import Cell
 from mlcli.errors import MlcliError, counted
 from mlcli.feedback import notify
+from mlcli.settings.fields import declare
 
 LINEAR_NEEDS = Needs(scaled=True, sparse=True)
 _NEWTON_GRADIENTS = 8  # Newton's method is the default while a Hessian costs no more than so many gradients
@@ -24,24 +25,24 @@ _SAMPLE_STEP = 17  # a tall table is first solved on every 17th row; a prime doe
 class Descent(Learner):
     """A learner that can minimise its objective step by step."""
 
-    solver: Literal["auto", "newton", "lbfgs", "gd", "sgd"] = Field(
+    solver: Literal["auto", "newton", "lbfgs", "gd", "sgd"] = declare(
         "auto", description="How to minimise; auto is a closed form if there is one, else newton, or lbfgs when wide"
     )
-    max_iter: int = Field(1000, ge=1, description="The most iterations; for sgd, passes over the rows")
-    tol: float | None = Field(
+    max_iter: int = declare(1000, ge=1, description="The most iterations; for sgd, passes over the rows")
+    tol: float | None = declare(
         None, gt=0, lt=1, description="The relative error to stop at; unless given 1e-6, or 1e-3 once lbfgs runs long"
     )
-    learning_rate: float | None = Field(None, gt=0, description="The fixed rate of gd, or the first rate of sgd")
-    line_search: Literal["bisection", "golden"] | None = Field(
+    learning_rate: float | None = declare(None, gt=0, description="The fixed rate of gd, or the first rate of sgd")
+    line_search: Literal["bisection", "golden"] | None = declare(
         None, description="How gd finds the length of each step; bisection unless learning_rate is given"
     )
-    batch_size: int | None = Field(None, ge=1, description="Rows in a mini-batch of sgd; 32 to 1,024 unless given")
+    batch_size: int | None = declare(None, ge=1, description="Rows in a mini-batch of sgd; 32 to 1,024 unless given")
 
     @property
     def needs(self) -> Needs:
         return LINEAR_NEEDS
 
-    def model_post_init(self, _: object) -> None:
+    def __post_init__(self) -> None:
         for name, solvers in {"learning_rate": ("gd", "sgd"), "line_search": ("gd",), "batch_size": ("sgd",)}.items():
             if getattr(self, name) is not None and self.solver not in solvers:
                 raise ValueError(f"{name} needs -p solver={' or '.join(solvers)}")
@@ -77,7 +78,7 @@ class Descent(Learner):
         if tall and self.solver not in ("gd", "sgd") and objective.shares[sampled].any():
             sample = objective.take(np.arange(design.rows)[sampled])
             if np.isfinite(sample.start()).all():  # or else a class is missing from the sample
-                rough, first = self.model_copy(update={"tol": 1e-3}), self._first_point(sample, context)
+                rough, first = replace(self, tol=1e-3), self._first_point(sample, context)
                 steps = rough._steps(self._solver_for(sample), sample, first, context)
                 point = objective.at(rough._run(steps, first, context.share(0.3))[0])
                 if point.value < sample.at(sample.start()).value:

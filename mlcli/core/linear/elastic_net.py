@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat
 
+from mlcli.core.amounts import NotNegative
 from mlcli.core.context import Context
 from mlcli.core.learner import Learner, Needs, Search
 from mlcli.core.linear.coordinates import LONG_FIT, Sweeper, make_sweeper
@@ -15,6 +15,7 @@ from mlcli.core.linear.fit import LinearFit
 from mlcli.core.linear.least_squares import least_squares
 from mlcli.core.linear.selection import choose
 from mlcli.core.matrix import Matrix, Target
+from mlcli.settings.fields import declare
 
 
 class Lasso(Learner):
@@ -22,11 +23,11 @@ class Lasso(Learner):
 
     tasks = ("regression",)
 
-    alpha: Annotated[NonNegativeFloat | Literal["auto"], Search(1e-5, 1e4, log=True)] = Field(
+    alpha: Annotated[NotNegative | Literal["auto"], Search(1e-5, 1e4, log=True)] = declare(
         "auto", description="The strength of the penalty, in the target's units; auto chooses it by validation"
     )
-    max_iter: int = Field(10_000, ge=1, description="The most sweeps over the coefficients")
-    tol: float | None = Field(
+    max_iter: int = declare(10_000, ge=1, description="The most sweeps over the coefficients")
+    tol: float | None = declare(
         None, gt=0, lt=1, description="The relative step to stop at; unless given 1e-7, or 1e-4 once a fit runs long"
     )
 
@@ -47,7 +48,7 @@ class Lasso(Learner):
         return fit.noting({"alpha": alpha, "features in use": int(np.count_nonzero(fit.coefficients))})
 
     def _choose_alpha(self, sweeper: Sweeper, matrix: Matrix, target: Target, context: Context) -> float:
-        rough = self.model_copy(update={"tol": 1e-3, "max_iter": 200})
+        rough = replace(self, tol=1e-3, max_iter=200)
 
         def path(matrix: Matrix, target: Target, context: Context) -> Callable[[float], LinearFit]:
             own = make_sweeper(matrix, target, context)
@@ -74,7 +75,7 @@ class Lasso(Learner):
 class ElasticNet(Lasso):
     """Between lasso and ridge: drops weak features, and lets features that are alike share their effect."""
 
-    l1_ratio: Annotated[float, Search(0.05, 1.0)] = Field(
+    l1_ratio: Annotated[float, Search(0.05, 1.0)] = declare(
         0.5, ge=0, le=1, description="The L1 share of the penalty: 1 is the lasso, 0 is ridge"
     )
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
 
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
@@ -17,6 +16,7 @@ from mlcli.core.linear.objective import Objective
 from mlcli.core.matrix import Matrix, Target
 from mlcli.core.tasks import TasksOf
 from mlcli.errors import MlcliError
+from mlcli.settings.fields import declare, fields_of
 from mlcli.stored import require
 
 _UNBOUNDED = ("identity", "inverse")
@@ -28,13 +28,13 @@ class Glm(Descent):
     # A family for numbers settles the task, so that counts from 0 to 5 are not taken for classes.
     tasks = TasksOf(lambda glm: Descent.tasks if glm.family in ("auto", "binomial") else ("regression",))
 
-    family: Literal["auto", "gaussian", "poisson", "gamma", "binomial"] = Field(
+    family: Literal["auto", "gaussian", "poisson", "gamma", "binomial"] = declare(
         "auto", description="How the target scatters about its mean; auto is gaussian, or binomial for classes"
     )
-    link: Literal["auto", "identity", "log", "inverse", "logit", "probit", "cloglog"] = Field(
+    link: Literal["auto", "identity", "log", "inverse", "logit", "probit", "cloglog"] = declare(
         "auto", description="What of the mean is linear; auto is identity for gaussian, logit for binomial, else log"
     )
-    alpha: Annotated[float | None, Search(1e-6, 10, log=True)] = Field(
+    alpha: Annotated[float | None, Search(1e-6, 10, log=True)] = declare(
         None, ge=0, description="The strength of the L2 penalty; unless given, 0 for numbers and 1/rows for classes"
     )
 
@@ -43,7 +43,7 @@ class Glm(Descent):
         total_weight = float(target.row_weights().sum())
         alpha = bool(target.classes) / total_weight if self.alpha is None else self.alpha
         if target.classes and link == "logit":
-            shared = self.model_dump(include=set(Descent.model_fields))
+            shared = {name: getattr(self, name) for name in fields_of(Descent)}
             penalty = {"C": 1 / (alpha * total_weight)} if alpha else {"penalty": None}
             fit = Logistic(**shared, **penalty).fit(matrix, target, context)
         elif target.classes and len(present := present_classes(target)[0]) == 1:

@@ -2,14 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat
-
+from mlcli.core.amounts import NotNegative
 from mlcli.core.context import Context
 from mlcli.core.learner import Search
 from mlcli.core.linear.descent import Descent
 from mlcli.core.linear.ridge import Ridge
 from mlcli.core.matrix import Matrix, Target
 from mlcli.core.wrappers.log_target import LogTarget, LogTargetFit, check_positive
+from mlcli.settings.fields import declare
 
 
 class LogLinear(Descent):
@@ -17,10 +17,10 @@ class LogLinear(Descent):
 
     tasks = ("regression",)
 
-    alpha: Annotated[NonNegativeFloat | Literal["auto"], Search(1e-3, 1e4, log=True)] = Field(
+    alpha: Annotated[NotNegative | Literal["auto"], Search(1e-3, 1e4, log=True)] = declare(
         0.0, description="The strength of an L2 penalty, as in ridge; auto chooses it by validation"
     )
 
     def fit(self, matrix: Matrix, target: Target, context: Context) -> LogTargetFit:
         check_positive(target, "For a target with zeros, use -m glm -p family=poisson.")
-        return LogTarget(estimator=Ridge(**self.model_dump())).fit(matrix, target, context)
+        return LogTarget(estimator=Ridge(**vars(self))).fit(matrix, target, context)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, PositiveFloat
 
+from mlcli.core.amounts import Positive
 from mlcli.core.context import Context
 from mlcli.core.learner import Search
 from mlcli.core.linear.descent import Descent
@@ -15,6 +15,7 @@ from mlcli.core.linear.objective import Objective
 from mlcli.core.linear.selection import choose, enough_rows
 from mlcli.core.matrix import Matrix, Target
 from mlcli.feedback import notify
+from mlcli.settings.fields import declare
 
 _CANDIDATES = np.logspace(-3, 4, 11)
 
@@ -24,13 +25,13 @@ class Logistic(Descent):
 
     tasks = ("classification",)
 
-    C: Annotated[PositiveFloat | Literal["auto"], Search(1e-3, 1e3, log=True)] = Field(
+    C: Annotated[Positive | Literal["auto"], Search(1e-3, 1e3, log=True)] = declare(
         1.0, description="The inverse strength of the penalty; auto chooses it by validation"
     )
-    penalty: Literal["l2", "l1", "elasticnet"] | None = Field(
+    penalty: Literal["l2", "l1", "elasticnet"] | None = declare(
         "l2", description="l2 shrinks coefficients, l1 sets weak ones to zero, elasticnet does both, none neither"
     )
-    l1_ratio: float | None = Field(None, ge=0, le=1, description="The L1 share of the penalty; overrides penalty")
+    l1_ratio: float | None = declare(None, ge=0, le=1, description="The L1 share of the penalty; overrides penalty")
 
     def fit(self, matrix: Matrix, target: Target, context: Context) -> LinearFit:
         if self.penalty is None and self.l1_ratio is None:

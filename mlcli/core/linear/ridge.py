@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat
 
+from mlcli.core.amounts import NotNegative
 from mlcli.core.context import Context
 from mlcli.core.learner import Search
 from mlcli.core.linear.descent import Descent
@@ -16,6 +16,7 @@ from mlcli.core.linear.normal_equations import NormalEquations
 from mlcli.core.linear.objective import Objective
 from mlcli.core.linear.selection import choose, enough_rows
 from mlcli.core.matrix import Matrix, Target
+from mlcli.settings.fields import declare
 
 
 class Ridge(Descent):
@@ -23,7 +24,7 @@ class Ridge(Descent):
 
     tasks = ("regression",)
 
-    alpha: Annotated[NonNegativeFloat | Literal["auto"], Search(1e-3, 1e4, log=True)] = Field(
+    alpha: Annotated[NotNegative | Literal["auto"], Search(1e-3, 1e4, log=True)] = declare(
         "auto", description="The strength of the L2 penalty; auto chooses it by validation"
     )
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, PositiveFloat
 
 from mlcli.core import splits
+from mlcli.core.amounts import Positive
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Fitted, Learner, Needs, Search
@@ -20,6 +20,7 @@ from mlcli.core.svm.similarity import Similarity
 from mlcli.document import Cell
 from mlcli.errors import MlcliError
 from mlcli.feedback import notify
+from mlcli.settings.fields import declare
 
 _LONGEST_SECONDS = 1800  # for one fit, by estimate; validation needs several
 _MANY_WORDS = 1000  # sparse features from which a linear border does as well as a curved one
@@ -29,38 +30,38 @@ _HARD_C = 1e7  # in units of the kernel's largest value: margins thinner than th
 class Svm(Learner):
     """Support vector machine: smooth curved borders or curves, often the best on up to some ten thousand rows."""
 
-    kernel: Literal["auto", "rbf", "linear", "poly"] = Field(
+    kernel: Literal["auto", "rbf", "linear", "poly"] = declare(
         "auto", description="The shape of the border; auto is rbf, or linear for text"
     )
-    C: Annotated[float | None, Search(0.1, 300, log=True)] = Field(
+    C: Annotated[float | None, Search(0.1, 300, log=True)] = declare(
         None, gt=0, description="The cost of a row beyond the margin; unless given 1, or for numbers y's deviation"
     )
-    gamma: Annotated[PositiveFloat | Literal["scale", "auto"], Search(1e-4, 3, log=True)] = Field(
+    gamma: Annotated[Positive | Literal["scale", "auto"], Search(1e-4, 3, log=True)] = declare(
         "scale", description="How local rbf and poly are; scale is 1 / (features x variance), auto is 1 / features"
     )
-    degree: int = Field(3, ge=1, le=20, description="The degree of the poly kernel")
-    coef0: float = Field(0.0, description="The constant inside the poly kernel")
-    margin: Literal["soft", "hard"] = Field("soft", description="hard allows no row inside the margin, and ignores C")
-    epsilon: float | None = Field(
+    degree: int = declare(3, ge=1, le=20, description="The degree of the poly kernel")
+    coef0: float = declare(0.0, description="The constant inside the poly kernel")
+    margin: Literal["soft", "hard"] = declare("soft", description="hard allows no row inside the margin, and ignores C")
+    epsilon: float | None = declare(
         None, ge=0, description="For numbers, the error that costs nothing; unless given a tenth of y's deviation"
     )
-    relative: Annotated[bool, Search(choices=(True,))] = Field(
+    relative: Annotated[bool, Search(choices=(True,))] = declare(
         False, description="For numbers, read the given C and epsilon in standard deviations of y, as tune does"
     )
-    solver: Literal["auto", "smo", "primal"] = Field(
+    solver: Literal["auto", "smo", "primal"] = declare(
         "auto", description="primal is for the linear kernel, and auto takes it for large or sparse tables"
     )
-    tol: float | None = Field(
+    tol: float | None = declare(
         None, gt=0, lt=1, description="How close to optimal to get; unless given 1e-5, or 1e-3 for primal or long fits"
     )
-    max_iter: int | None = Field(None, ge=1, description="The most steps of a solver")
-    cache_size: float = Field(400, gt=0, description="Megabytes for kernel values, for each fit that runs at once")
+    max_iter: int | None = declare(None, ge=1, description="The most steps of a solver")
+    cache_size: float = declare(400, gt=0, description="Megabytes for kernel values, for each fit that runs at once")
 
     @property
     def needs(self) -> Needs:
         return LINEAR_NEEDS
 
-    def model_post_init(self, _: object) -> None:
+    def __post_init__(self) -> None:
         if self.solver == "primal" and (self.kernel not in ("auto", "linear") or self.margin == "hard"):
             raise ValueError("solver=primal needs the linear kernel and a soft margin")
 

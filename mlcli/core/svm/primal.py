@@ -66,7 +66,7 @@ class LinearMachine(Descent):
             return self._margins(matrix, target, context)
         plenty = np.bincount(target.values).min() >= _ROWS_A_FEATURE * matrix.layout.width / target.classes
         splits = [] if plenty else calibration_splits(target, context)
-        rough, own = self.model_copy(update={"tol": 3e-2}), context.share(0.4)
+        rough, own = replace(self, tol=3e-2), context.share(0.4)
         with collecting():  # a trial that stops short needs no notice
             trials = [rough._margins(matrix.take(train), target.take(train), own) for train, _ in splits]
         fit = self._margins(matrix, target, context)
@@ -83,6 +83,6 @@ class LinearMachine(Descent):
         objective = Objective(matrix, target, hinge, 1 / (self.C * target.row_weights().sum()))
         hinge.width = 0.5
         with collecting():
-            start, _ = self.model_copy(update={"tol": 3e-2}).descend_from(None, objective, context.share(0.5))
+            start, _ = replace(self, tol=3e-2).descend_from(None, objective, context.share(0.5))
         hinge.width = 0.1  # a sharper corner would cost many more steps, and move the border very little
         return self.descend_from(start, objective, context)[1]

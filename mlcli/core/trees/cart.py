@@ -3,7 +3,6 @@
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from mlcli.core import parallel, splits
 from mlcli.core.arrays import Array
@@ -15,6 +14,7 @@ from mlcli.core.trees.fitted import TreeFit
 from mlcli.core.trees.grower import Grown, bin_columns, fine_bins, grow
 from mlcli.core.trees.parameters import BinaryTree
 from mlcli.core.trees.pruning import Pruner, at_least_unit_weights
+from mlcli.settings.fields import declare, fields_of
 
 SIZE_PARAMETERS = {"max_depth", "min_samples_split", "min_samples_leaf", "min_impurity_decrease", "ccp_alpha"}
 FEWEST_TO_VALIDATE = 30
@@ -26,13 +26,13 @@ PRICES = 32
 class Tree(BinaryTree):
     """One decision tree (CART) that reads as rules. Unless you limit its size, validation decides how far to prune."""
 
-    max_depth: Annotated[int | None, Search(2, 24, log=True)] = Field(
+    max_depth: Annotated[int | None, Search(2, 24, log=True)] = declare(
         None, ge=1, description="The most tests on the way to a leaf; none sets no limit."
     )
-    ccp_alpha: float | None = Field(
+    ccp_alpha: float | None = declare(
         None, ge=0, description="The impurity that each leaf must remove to survive pruning; 0 keeps the whole tree."
     )
-    smoothing: Annotated[float | None, Search(0.5, 50, log=True)] = Field(
+    smoothing: Annotated[float | None, Search(0.5, 50, log=True)] = declare(
         None, ge=0, description="Rows' worth of its parent's prediction in each node's: 1 if validation prunes, else 0."
     )
 
@@ -70,7 +70,7 @@ class Tree(BinaryTree):
         return TreeFit.of(tree, values, inputs, columns, target, pruning)
 
     def _validates(self, target: Target) -> bool:
-        limited = any(getattr(self, name) != Tree.model_fields[name].default for name in SIZE_PARAMETERS)
+        limited = any(getattr(self, name) != fields_of(Tree)[name].default for name in SIZE_PARAMETERS)
         return not limited and len(target) >= FEWEST_TO_VALIDATE
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Annotated, ClassVar
 
 import numpy as np
-from pydantic import Field
 
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
@@ -16,6 +15,7 @@ from mlcli.core.trees.grower import bin_columns, fine_bins
 from mlcli.core.trees.multiway_grower import grow_multiway
 from mlcli.core.trees.parameters import AnyTree
 from mlcli.core.trees.pruning import Pruner, at_least_unit_weights
+from mlcli.settings.fields import declare
 
 PRUNING = "Prune by a pessimistic error estimate at this confidence; lower prunes more, and none does not prune."
 
@@ -26,10 +26,10 @@ class Id3(AnyTree):
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     by_ratio: ClassVar[bool] = False
 
-    confidence: Annotated[float | None, Search(0.001, 0.5, log=True)] = Field(
+    confidence: Annotated[float | None, Search(0.001, 0.5, log=True)] = declare(
         None, ge=1e-9, le=0.5, description=PRUNING
     )
-    smoothing: Annotated[float, Search(0.5, 50, log=True)] = Field(
+    smoothing: Annotated[float, Search(0.5, 50, log=True)] = declare(
         1.0, ge=0, description="Rows' worth of its parent's class shares in each node's; 0 gives plain shares."
     )
 
@@ -56,10 +56,10 @@ class C45(Id3):
 
     by_ratio: ClassVar[bool] = True
 
-    min_samples_leaf: Annotated[int, Search(1, 50, log=True)] = Field(
+    min_samples_leaf: Annotated[int, Search(1, 50, log=True)] = declare(
         2, ge=1, description="The fewest rows that two branches of a test must each have."
     )
-    confidence: Annotated[float | None, Search(0.001, 0.5, log=True)] = Field(
+    confidence: Annotated[float | None, Search(0.001, 0.5, log=True)] = declare(
         0.25, ge=1e-9, le=0.5, description=PRUNING
     )
 

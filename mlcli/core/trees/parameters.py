@@ -3,24 +3,23 @@
 import math
 from typing import Annotated, Literal
 
-from pydantic import Field
-
-from mlcli.core.amounts import AS_SPELLED, Count, Share, amount
+from mlcli.core.amounts import Count, Share, amount
 from mlcli.core.learner import Learner, Needs, Search
 from mlcli.core.matrix import Target
 from mlcli.core.trees.grower import Limits
 from mlcli.errors import MlcliError
+from mlcli.settings.fields import declare
 
 
 class AnyTree(Learner):
     """When a tree stops growing."""
 
-    max_depth: int | None = Field(None, ge=1, description="The most tests on the way to a leaf; none sets no limit.")
-    min_samples_split: int = Field(2, ge=2, description="The fewest rows that a node needs to be split.")
-    min_samples_leaf: Annotated[int, Search(1, 50, log=True)] = Field(
+    max_depth: int | None = declare(None, ge=1, description="The most tests on the way to a leaf; none sets no limit.")
+    min_samples_split: int = declare(2, ge=2, description="The fewest rows that a node needs to be split.")
+    min_samples_leaf: Annotated[int, Search(1, 50, log=True)] = declare(
         1, ge=1, description="The fewest rows on each side of a split."
     )
-    min_impurity_decrease: float = Field(
+    min_impurity_decrease: float = declare(
         0.0, ge=0, description="The least fall in impurity, times the node's share of the rows, that earns a split."
     )
 
@@ -39,10 +38,10 @@ class AnyTree(Learner):
 class BinaryTree(AnyTree):
     """How CART chooses a split."""
 
-    criterion: Literal["gini", "entropy", "log_loss", "squared_error"] = Field(
+    criterion: Literal["gini", "entropy", "log_loss", "squared_error"] = declare(
         "gini", description="The impurity of classes (log_loss is entropy). Regression uses variance, or squared_error."
     )
-    max_features: Annotated[Count | Share | Literal["auto", "sqrt", "log2"] | None, AS_SPELLED] = Field(
+    max_features: Count | Share | Literal["auto", "sqrt", "log2"] | None = declare(
         None, description="Columns tried at each node: a count, a share such as 0.5, sqrt, log2, or none for all."
     )
 

@@ -3,10 +3,9 @@
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from mlcli.core import parallel
-from mlcli.core.amounts import AS_SPELLED, Count, Share, amount
+from mlcli.core.amounts import Count, Share, amount
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Search
@@ -18,6 +17,7 @@ from mlcli.core.trees.forest import Forest
 from mlcli.core.trees.grower import Grown, bin_columns, grow
 from mlcli.core.trees.parameters import BinaryTree
 from mlcli.feedback import progress
+from mlcli.settings.fields import declare
 
 # Votes for the class shares, beside the trees' own: a unanimous forest of 100 is not certain, only 99.5% sure.
 PRIOR_VOTES = 0.5
@@ -35,20 +35,18 @@ class RandomForest(BinaryTree):
 
     random_cuts: ClassVar[bool] = False
 
-    n_estimators: int = Field(100, ge=1, le=100_000, description="The number of trees.")
-    max_features: Annotated[Count | Share | Literal["auto", "sqrt", "log2"] | None, AS_SPELLED, Search(0.05, 1.0)] = (
-        Field(
-            "auto",
-            description="Columns tried at a node: a count, a share, sqrt or log2. "
-            "auto is sqrt for two classes, 1.5 times that for more, and all for numbers.",
-        )
+    n_estimators: int = declare(100, ge=1, le=100_000, description="The number of trees.")
+    max_features: Annotated[Count | Share | Literal["auto", "sqrt", "log2"] | None, Search(0.05, 1.0)] = declare(
+        "auto",
+        description="Columns tried at a node: a count, a share, sqrt or log2. "
+        "auto is sqrt for two classes, 1.5 times that for more, and all for numbers.",
     )
-    bootstrap: bool = Field(True, description="Give each tree a resample of the rows, drawn with replacement.")
-    max_samples: Annotated[Count | Share | None, AS_SPELLED] = Field(
+    bootstrap: bool = declare(True, description="Give each tree a resample of the rows, drawn with replacement.")
+    max_samples: Count | Share | None = declare(
         None, description="Rows drawn for each tree: a count, a share, or none for as many as there are."
     )
-    oob_score: bool = Field(True, description="Score up to 5,000 rows with the trees that never saw them.")
-    max_bins: int = Field(1024, ge=4, le=65_536, description="The most thresholds considered on a column.")
+    oob_score: bool = declare(True, description="Score up to 5,000 rows with the trees that never saw them.")
+    max_bins: int = declare(1024, ge=4, le=65_536, description="The most thresholds considered on a column.")
 
     def fit(self, matrix: Matrix, target: Target, context: Context) -> ForestFit:
         context = context.share(0.85)  # joining, scoring and saving also take longer with every tree
@@ -90,7 +88,9 @@ class ExtraTrees(RandomForest):
 
     random_cuts: ClassVar[bool] = True
 
-    bootstrap: bool = Field(False, description="Give each tree a resample of the rows, which allows out-of-bag scores.")
+    bootstrap: bool = declare(
+        False, description="Give each tree a resample of the rows, which allows out-of-bag scores."
+    )
 
 
 def _shares(target: Target, trees: int) -> tuple[float, Array]:

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field, field_validator
 
-from mlcli.core.amounts import AS_SPELLED, Count, Share, amount
+from mlcli.core.amounts import Count, Share, amount
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
 from mlcli.core.learner import Fitted, Learner, Needs, Search
@@ -18,6 +17,7 @@ from mlcli.core.trees.parameters import BinaryTree
 from mlcli.core.trees.random_forest import RandomForest
 from mlcli.core.wrappers.members import fit_members
 from mlcli.document import Block, Facts, Section
+from mlcli.settings.fields import declare, fields_of
 from mlcli.stored import require
 
 
@@ -42,22 +42,19 @@ class Bagging(Learner):
 
     tasks = TasksOf(lambda bagging: bagging.estimator.tasks)
 
-    estimator: Learner = Field(Tree(), description="The learner to repeat. Set its parameters as estimator.NAME.")
-    n_estimators: Annotated[int, Search(10, 100, log=True)] = Field(
+    estimator: Learner = declare(Tree(), description="The learner to repeat. Set its parameters as estimator.NAME.")
+    n_estimators: Annotated[int, Search(10, 100, log=True)] = declare(
         10, ge=1, le=100_000, description="The number of members."
     )
-    max_samples: Annotated[Count | Share, AS_SPELLED, Search(0.1, 1.0)] = Field(
+    max_samples: Annotated[Count | Share, Search(0.1, 1.0)] = declare(
         1.0, description="Rows drawn for each member: a count, or a share such as 0.5."
     )
-    bootstrap: bool = Field(True, description="Draw the rows with replacement.")
-    oob_score: bool = Field(True, description="Score up to 5,000 rows with the members that never saw them.")
+    bootstrap: bool = declare(True, description="Draw the rows with replacement.")
+    oob_score: bool = declare(True, description="Score up to 5,000 rows with the members that never saw them.")
 
-    @field_validator("estimator")
-    @classmethod
-    def _has_a_target(cls, estimator: Learner) -> Learner:
-        if not set(estimator.tasks) <= set(cls.tasks):
-            raise ValueError("It needs a learner that predicts a target, such as tree")
-        return estimator
+    def __post_init__(self) -> None:
+        if not set(self.estimator.tasks) <= set(self.tasks):
+            raise ValueError("estimator needs a learner that predicts a target, such as tree")
 
     @property
     def needs(self) -> Needs:
@@ -87,5 +84,5 @@ class Bagging(Learner):
         tree = self.estimator
         if not isinstance(tree, Tree) or tree.ccp_alpha or tree.smoothing:
             return None
-        growth = {name: getattr(tree, name) for name in BinaryTree.model_fields}
-        return RandomForest(**growth, **{name: value for name, value in self if name != "estimator"})
+        growth = {name: getattr(tree, name) for name in fields_of(BinaryTree)}
+        return RandomForest(**growth, **{name: value for name, value in vars(self).items() if name != "estimator"})

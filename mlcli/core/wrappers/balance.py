@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
 
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
@@ -12,6 +11,7 @@ from mlcli.core.learner import Fitted, Learner, Needs
 from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.core.wrappers.held_out import held_out
 from mlcli.document import Block, Text
+from mlcli.settings.fields import declare
 
 FEWEST_HELD_OUT = 3  # rows of each class, below which Bayes' rule is the safer guide
 # How much of equal probabilities to mix in first: trees and neighbours predict 0 and 1, which no factor can move.
@@ -37,8 +37,8 @@ class Balanced(Learner):
 
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
 
-    estimator: Learner = Field(description="The learner to fit on balanced classes.")
-    method: Literal["weights", "undersample", "oversample", "smote"] = Field(description="How classes are balanced.")
+    estimator: Learner = declare(description="The learner to fit on balanced classes.")
+    method: Literal["weights", "undersample", "oversample", "smote"] = declare(description="How classes are balanced.")
 
     @property
     def needs(self) -> Needs:

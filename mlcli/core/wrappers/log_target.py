@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-from pydantic import Field
 
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
@@ -15,6 +14,7 @@ from mlcli.core.sampling import spread_rows
 from mlcli.core.wrappers.held_out import held_out
 from mlcli.document import Block, Text
 from mlcli.errors import MlcliError, counted
+from mlcli.settings.fields import declare
 
 SMEARING_ROWS = 50_000  # enough to know a mean residual well
 LARGEST_LOG = 300.0  # so that a wild extrapolation, and its square, stay finite
@@ -41,7 +41,7 @@ class LogTarget(Learner):
 
     tasks: ClassVar[tuple[str, ...]] = ("regression",)
 
-    estimator: Learner = Field(description="The learner of ln y.")
+    estimator: Learner = declare(description="The learner of ln y.")
 
     @property
     def needs(self) -> Needs:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
 
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
@@ -14,6 +13,7 @@ from mlcli.core.matrix import Layout, Matrix, Target
 from mlcli.core.wrappers.members import fit_members
 from mlcli.document import Block, Cell, Facts, Section
 from mlcli.errors import MlcliError
+from mlcli.settings.fields import declare
 from mlcli.stored import require
 
 SCHEMES = {"ovr": "one against the rest", "ovo": "one against one", "ecoc": "error-correcting output codes"}
@@ -71,8 +71,8 @@ class Multiclass(Learner):
 
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
 
-    estimator: Learner = Field(description="The learner of each two-class problem.")
-    scheme: Literal["ovr", "ovo", "ecoc"] = Field("ovr", description="How the classes are set against each other.")
+    estimator: Learner = declare(description="The learner of each two-class problem.")
+    scheme: Literal["ovr", "ovo", "ecoc"] = declare("ovr", description="How the classes are set against each other.")
 
     @property
     def needs(self) -> Needs:
