@@ -10,7 +10,7 @@ from mlcli.version import __version__
 
 TYPE_CHECKING = False  # as typing's, without importing it
 if TYPE_CHECKING:
-    from mlcli.api.commands import compare, eda, evaluate, explain, load, predict, preprocess, run, train, tune
+    from mlcli.api.commands import compare, eda, evaluate, explain, load, predict, preprocess, run, split, train, tune
     from mlcli.api.model import Model
     from mlcli.api.results import Evaluation, Outcome, Ranking, Training
     from mlcli.errors import MlcliError
@@ -31,6 +31,7 @@ __all__ = [
     "predict",
     "preprocess",
     "run",
+    "split",
     "train",
     "tune",
 ]

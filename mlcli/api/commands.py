@@ -43,6 +43,11 @@ def eda(data: "Data | None" = None, target: str | None = None, **options: Any) -
     return _call("eda", Outcome, settings_from(commands.EdaSettings, options, data=data, target=target))
 
 
+def split(data: "Data | None" = None, target: str | None = None, **options: Any) -> Outcome:
+    """Write a table's rows to the files that `train` and `test` name."""
+    return _call("split", Outcome, settings_from(commands.SplitSettings, options, data=data, target=target))
+
+
 def preprocess(data: "Data | None" = None, target: str | None = None, **options: Any) -> "pd.DataFrame":
     """The table with its gaps filled, encoded and scaled."""
     from mlcli.workflows.preprocess import preprocess_frame

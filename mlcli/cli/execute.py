@@ -15,9 +15,10 @@ from mlcli.cli.progress import Announcer, ProgressBar
 from mlcli.errors import MlcliError
 from mlcli.feedback import listening
 from mlcli.report.presenting import document_of, write_report
+from mlcli.settings.commands import SETTINGS
 from mlcli.settings.filling import layer_of
 from mlcli.settings.groups import GeneralOptions
-from mlcli.settings.resolving import resolve, settings_class
+from mlcli.settings.resolving import resolve
 from mlcli.tables.files import discard_unfinished
 from mlcli.workflows.preflight import preflight
 from mlcli.workflows.result import Result
@@ -58,7 +59,7 @@ def _settings(call: Call) -> tuple[str, GeneralOptions]:
 
         command, settings = read_experiment(given)
     else:
-        command, settings = call.command, resolve(settings_class(call.command), given)
+        command, settings = call.command, resolve(SETTINGS[call.command], given)
     changes: dict[str, Any] = {"save_default": True} if command == "train" else {}
     if getattr(settings, "data", "") is None and command != "explain":
         if command != "predict" or sys.stdin.isatty():

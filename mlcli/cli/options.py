@@ -8,7 +8,7 @@ from typing import Any
 import typer
 
 from mlcli.settings import groups
-from mlcli.settings.resolving import settings_class
+from mlcli.settings.commands import SETTINGS
 from mlcli.settings.spelling import choices, container, dashed, from_repeats, metavar, public_fields
 
 _SHORT = {"target": "-t", "model": "-m", "params": "-p", "output": "-o"}
@@ -30,7 +30,7 @@ def option_name(keyword: str) -> str:
 
 def parser(command: str, arguments: tuple[str, ...], finish: Callable[[dict[str, Any]], Any]) -> Callable[..., Any]:
     """A function whose signature is the command's, for typer to call. It hands `finish` the values that were given."""
-    kind = settings_class(command)
+    kind = SETTINGS[command]
     fields = public_fields(kind)
 
     def receive(**values: Any) -> Any:

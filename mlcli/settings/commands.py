@@ -112,3 +112,18 @@ class RunSettings(TrainSettings):
     folder: Path | None = option(
         None, "FOLDER", "Where a study keeps its variants. Default: runs/NAME beside its file."
     )
+
+
+SETTINGS: dict[str, type[GeneralOptions]] = {
+    "eda": EdaSettings,
+    "split": SplitSettings,
+    "preprocess": PreprocessSettings,
+    "train": TrainSettings,
+    "evaluate": EvaluateSettings,
+    "predict": PredictSettings,
+    "explain": ExplainSettings,
+    "compare": CompareSettings,
+    "tune": TuneSettings,
+    "run": RunSettings,
+    "models": ModelsSettings,
+}

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from mlcli.errors import MlcliError, did_you_mean
+from mlcli.settings.commands import SETTINGS
 from mlcli.settings.fields import default
 from mlcli.settings.filling import Given, Layer
 from mlcli.settings.groups import Options
@@ -35,8 +36,7 @@ def layer_from(entries: Entries, path: Path, kind: type[Options], also: Collecti
             continue
         keyword, origin = key.replace("-", "_"), f'{path} line {line}: "{key}"'
         if dashed(key) not in known:
-            advice = did_you_mean(key, [*known, *also]) or f" The keys are {', '.join([*known, *also])}."
-            raise MlcliError(f"{origin} is not a key here.{advice}")
+            raise MlcliError(f"{origin} {_why_unknown(key, kind, [*known, *also])}")
         if keyword in layer:
             raise MlcliError(f'{origin} repeats "{dashed(key)}". Keep one.')
         parts = value if isinstance(value, dict) else {}
@@ -48,6 +48,14 @@ def layer_from(entries: Entries, path: Path, kind: type[Options], also: Collecti
             value = _within(path.parent, value)
         layer[keyword] = Given(value, origin, {part: f"{path} line {at}" for part, at in places.items()})
     return layer
+
+
+def _why_unknown(key: str, kind: type[Options], known: list[str]) -> str:
+    if owners := [name for name, other in SETTINGS.items() if name != "run" and dashed(key) in file_keys(other)]:
+        command = next(name for name, other in SETTINGS.items() if other is kind)
+        return f"is a key of {', '.join(owners)}, not of {command}. Remove it."
+    aside = ", and a learner's parameters go under params" if "params" in known else ""
+    return f"is not a key here.{did_you_mean(key, known) or f' A key is the name of a long option{aside}.'}"
 
 
 def _within(folder: Path, name: str) -> str:

@@ -2,15 +2,8 @@
 
 from pathlib import Path
 
-from mlcli.settings import commands
 from mlcli.settings.filling import Layer, Settings, fill
-from mlcli.settings.groups import GeneralOptions
 from mlcli.settings.spelling import path_from
-
-
-def settings_class(command: str) -> type[GeneralOptions]:
-    kind: type[GeneralOptions] = getattr(commands, f"{command.capitalize()}Settings")
-    return kind
 
 
 def resolve(kind: type[Settings], given: Layer) -> Settings:

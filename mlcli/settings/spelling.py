@@ -1,6 +1,7 @@
 """How a setting is spelled. Options, YAML and Python keywords all pass through here, so they mean the same."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -102,6 +103,12 @@ def _names(text: str) -> list[str]:
     """Names between commas. One that holds a comma is quoted, as in a CSV."""
     cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
     return [cell.strip() for cell in cells if cell.strip()]
+
+
+def joined_names(names: Iterable[str]) -> str:
+    """The reverse of `_names`, for advice that can be copied."""
+    csv.writer(line := io.StringIO(), lineterminator="").writerow(names)
+    return line.getvalue()
 
 
 def _pairs(value: Any, form: str) -> dict[Any, Any]:

@@ -62,12 +62,14 @@ def _study(path: Path, entries: Entries, given: Layer) -> StudySettings:
             raise MlcliError(f"{path} is a study, which cannot use {dashed(keyword)}: {reason}.")
     named = {name: _own_entries(path, name, entry) for name, entry in _named(path, entries.get("variants")).items()}
     grids = {name: {**_axes(path, entries.get("grid")), **_axes(path, own.get("grid"))} for name, own in named.items()}
+    *below, above = (_for_training(layer) for layer in (*shared, given))
+    for name, axes in grids.items():
+        grids[name] = {key: axis for key, axis in axes.items() if not _settled_by(above, path, key, axis)}
     if (size := sum(math.prod(len(axis.value) for axis in axes.values()) for axes in grids.values())) > MOST_VARIANTS:
         raise MlcliError(
             f"{path} makes {size:,} variants, and a study may have {MOST_VARIANTS:,}. "
             "Make the grid smaller, or search it with `mlcli tune`."
         )
-    *below, above = (_for_training(layer) for layer in (*shared, given))
     variants: dict[str, TrainSettings] = {}
     for name, own in named.items():
         for label, point in _points(grids[name]):
@@ -83,6 +85,16 @@ def _for_training(layer: Layer) -> Layer:
     """What a variant inherits: not what the study writes or demands, nor the cluster, on which it is one task."""
     inherited = public_fields(TrainSettings).keys() - {"output", "require", "report", "json", "cluster"}
     return {keyword: given for keyword, given in layer.items() if keyword in inherited}
+
+
+def _settled_by(options: Layer, path: Path, name: str, axis: Entry) -> bool:
+    """Whether the command line beats every value of a grid's axis, which would then only mislabel equal variants."""
+
+    def outcome(*layers: Layer) -> Any:
+        return getattr(fill(TrainSettings, *layers, options), keyword)
+
+    keyword = name.partition(".")[0].replace("-", "_")
+    return keyword in options and all(outcome(_varying(path, one)) == outcome() for _, one in _points({name: axis}))
 
 
 def _named(path: Path, variants: Entry | None) -> Entries:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
+from yaml.scanner import ScannerError
 
 from mlcli.errors import MlcliError
 
@@ -48,10 +49,12 @@ def _compose(path: Path) -> Any:
     try:
         return yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        # The scanner notices a missing colon only on the next line; its context is where the key began.
+        mark = error.context_mark if isinstance(error, ScannerError) and error.context_mark else error.problem_mark
         problem = ", ".join(filter(None, (error.context, error.problem)))
         raise MlcliError(
-            f"{path} line {line} is not valid YAML: {problem}. A value with %, * or : needs quotes."
+            f"{path} line {mark.line + 1 if mark else 1} is not valid YAML: {problem}. "
+            "Write `key: value`, indent with spaces, and quote a value that has %, * or a colon."
         ) from None
     except yaml.YAMLError:
         raise MlcliError(f"{path} is not a YAML file in UTF-8.") from None

@@ -97,5 +97,7 @@ def resolve(name: str, names: Collection[str], table: str) -> str:
     found = match_names([name], names)
     if not found:
         hint = did_you_mean(name, names) or f" Its columns are {quoted(list(names), 12)}."
+        if whole := next((one for one in names if name in map(str.strip, one.split(","))), None):
+            hint = f""" In a list, a name with a comma needs quotes of its own: '"{whole}"'."""
         raise MlcliError(f'{table} has no column "{name}".{hint}')
     return found[name]

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -75,10 +76,25 @@ def to_frame(blocks: Sequence[Mapping[str, object]], index: Any = None) -> "pd.D
     def joined(parts: list[Any]) -> Any:
         if isinstance(parts[0], np.ndarray):
             return np.concatenate(parts)
+        if isinstance(parts[0], Labelled) and all(part.labels is parts[0].labels for part in parts):
+            codes = np.concatenate([part.codes for part in parts])
+            return _index_of(tuple(parts[0].labels)).array.take(np.maximum(codes, -1), allow_fill=True)
         return np.concatenate([_as_cells(part).to_numpy(zero_copy_only=False) for part in parts])
 
-    names = blocks[0] if blocks else ()
-    return pd.DataFrame({name: joined([block[name] for block in blocks]) for name in names}, index, copy=False)
+    names = tuple(blocks[0]) if blocks else ()
+    frame = pd.DataFrame(
+        dict(enumerate(joined([block[name] for block in blocks]) for name in names)), index, copy=False
+    )
+    frame.columns = _index_of(names).view()  # its own, since an index's name can be set
+    return frame
+
+
+@lru_cache(8)
+def _index_of(texts: tuple[str, ...]) -> "pd.Index[str]":
+    """Remembered, because turning text into pandas' own type is most of the cost of a frame of one row."""
+    import pandas as pd
+
+    return pd.Index(texts)
 
 
 def _as_cells(column: Any) -> Cells:

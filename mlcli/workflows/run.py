@@ -42,6 +42,8 @@ def run(study: StudySettings) -> StudyResult:
     test_checksum = None if study.test is None else table_checksum(study.test)
     folder = study.folder or study.experiment.parent / "runs" / study.experiment.stem
     output, summary = study.output or folder / "winner.joblib", folder / "leaderboard.json"
+    if folder.is_file():
+        raise MlcliError(f"The study's folder, {folder}, is a file. Name another with --folder.")
     folder.mkdir(parents=True, exist_ok=True)
     for path in (output, summary):
         check_output(path, [study.data, study.test, study.experiment, study.config])

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -110,6 +111,18 @@ def test_compare_and_tune_rank(frame):
     assert len(compared.model.predict(frame[:3])) == 3
     assert mlcli.tune(frame, "churned", model="logistic", trials=3, cv=2).model.name == "logistic"
     assert not list(Path().iterdir())
+
+
+def test_split_writes_both_files(frame):
+    assert mlcli.split(frame, "churned", train="a.csv", test="b.csv").to_dict()["test"]["rows"] == 400
+    assert sorted([*pd.read_csv("a.csv").customer_id, *pd.read_csv("b.csv").customer_id]) == sorted(frame.customer_id)
+
+
+def test_advice_to_drop_a_name_with_a_comma_works(frame):
+    table = frame.assign(**{"a, b": 1})
+    assert """--drop '"a, b"'""" in json.dumps(mlcli.eda(table).to_dict()).replace("\\", "")
+    with pytest.raises(mlcli.MlcliError, match="quotes of its own"):
+        mlcli.eda(table, drop="a, b")
 
 
 def test_preprocess_returns_a_frame(frame):

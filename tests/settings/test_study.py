@@ -48,6 +48,13 @@ def test_variants_lie_over_shared_settings_and_under_options(read):
     assert {(variant.budget, variant.cluster) for variant in study.variants.values()} == {(2, None)}
 
 
+def test_an_option_takes_the_place_of_an_axis_that_it_beats(read):
+    text = "model: tree\ngrid: {params.max_depth: [1, 2], impute: [mean, mode]}"
+    _, study = read(text, params="max_depth=3", impute="age=knn")
+    assert list(study.variants) == ["impute=mean", "impute=mode"]
+    assert study.variants["impute=mode"].params == {"max_depth": "3"}
+
+
 def test_grids_multiply(read):
     _, study = read(
         "grid: {impute.age: [mean, knn]}\nvariants:\n"

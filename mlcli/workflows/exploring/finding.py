@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mlcli.settings.spelling import joined_names
+
 
 class Finding(NamedTuple):
     code: str
@@ -22,7 +24,7 @@ def rounded(value: float, digits: int = 7) -> str:
 
 def option(name: str, values: Sequence[str]) -> str:
     """An option as it would be typed, or with a placeholder where the list is too long to read."""
-    joined = ",".join(values)
+    joined = joined_names(values) if name == "drop" else ",".join(values)
     if len(values) > 1 and len(joined) > 60:
         return f"--{name} COLS"
     return f"--{name} {shlex.quote(joined)}"
