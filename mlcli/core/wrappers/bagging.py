@@ -53,7 +53,7 @@ class Bagging(Learner):
     oob_score: bool = declare(True, description="Score up to 5,000 rows with the members that never saw them.")
 
     def __post_init__(self) -> None:
-        if not set(self.estimator.tasks) <= set(self.tasks):
+        if not set(self.estimator.tasks) <= set(Learner.tasks):
             raise ValueError("estimator needs a learner that predicts a target, such as tree")
 
     @property
