@@ -1,6 +1,6 @@
 """The fields of settings and of learners, which are dataclasses: declaring one, and reading a value for it.
 
-msgspec converts and checks the values. It loads in a tenth of pydantic's time, which would be a third of a small job.
+msgspec converts and checks the values. pydantic would too, but loading it takes a third of a small job.
 """
 
 import math
@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from msgspec import Meta, convert
 
-SIGNS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
+_SIGNS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", Path: "a path", NoneType: "none"}
 _TRUTHS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
@@ -37,16 +37,15 @@ def members(annotation: Any, marks: Any) -> Iterator[tuple[Any, dict[str, float]
     """Each type in a union, with its bounds: those among a field's `marks`, or those of its own `Meta`."""
     origin, parts = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
-        own = {key: getattr(part, key) for part in parts if isinstance(part, Meta) for key in SIGNS}
+        own = {key: getattr(part, key) for part in parts if isinstance(part, Meta) for key in _SIGNS}
         yield from members(parts[0], own or marks)
     elif origin in (Union, UnionType):
         for part in parts:
             yield from members(part, marks)
+    elif annotation in (int, float):
+        yield annotation, {key: marks[key] for key in _SIGNS if marks.get(key) is not None}
     else:
-        yield (
-            annotation,
-            {key: marks[key] for key in SIGNS if annotation in (int, float) and marks.get(key) is not None},
-        )
+        yield annotation, {}
 
 
 def read(value: Any, annotation: Any, marks: Any) -> Any:
@@ -64,15 +63,16 @@ def read(value: Any, annotation: Any, marks: Any) -> Any:
     value = convert(value, annotation, strict=False, dec_hook=lambda kind, text: kind(text))
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("not finite")
+    # Bounds come second, since msgspec takes none on a union.
     bounds: Any = kinds.get(type(value))
     return convert(value, Annotated[type(value), Meta(**bounds)]) if bounds else value
 
 
 def in_words(annotation: Any, marks: Any) -> list[str]:
     """Each kind of value that `read` takes."""
-    return [
-        ", ".join(get_args(kind))
-        if get_origin(kind) is Literal
-        else f"{_WORDS.get(kind, 'text')} {' and '.join(f'{SIGNS[k]} {at:.15g}' for k, at in bounds.items())}".strip()
-        for kind, bounds in members(annotation, marks)
-    ]
+    phrases = []
+    for kind, bounds in members(annotation, marks):
+        noun = ", ".join(get_args(kind)) if get_origin(kind) is Literal else _WORDS.get(kind, "text")
+        limits = " and ".join(f"{_SIGNS[key]} {limit:.15g}" for key, limit in bounds.items())
+        phrases.append(f"{noun} {limits}".strip())
+    return phrases
