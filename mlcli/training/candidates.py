@@ -10,7 +10,7 @@ import numpy as np
 from mlcli.core.arrays import Array
 from mlcli.core.auto import Auto
 from mlcli.core.context import Context
-from mlcli.core.learner import Learner
+from mlcli.core.learner import Learner, Needs
 from mlcli.core.metrics import METRICS, Scored, check_metric
 from mlcli.core.registry import make_learner
 from mlcli.errors import MlcliError
@@ -104,7 +104,7 @@ def finish(
     candidate: Candidate, validation: Validation, context: Context
 ) -> tuple[tuple[Pipeline, ...], tuple[Member, ...]]:
     """The pipelines and members of a model that has learned from all rows."""
-    pipelines: dict[int, Pipeline] = {}
+    pipelines: dict[tuple[Needs, int | None], Pipeline] = {}  # equal needs on the same fold, or on all rows, share one
     members = []
     pending = sum(trial.seconds for trial, _ in candidate.blend if not trial.fits)
     for trial, weight in candidate.blend:
@@ -113,7 +113,8 @@ def finish(
         with nullcontext() if trial.name == candidate.name else collecting():
             fits = final_fits(trial, validation, own)
         pending -= 0 if trial.fits else trial.seconds
-        for pipeline, fitted in fits:
-            pipelines[id(pipeline)] = pipeline
-            members.append(Member(trial.name, list(pipelines).index(id(pipeline)), fitted, weight / len(fits)))
+        for fold, (pipeline, fitted) in enumerate(fits):
+            key = trial.learner.needs, fold if trial.fits else None
+            pipelines.setdefault(key, pipeline)
+            members.append(Member(trial.name, list(pipelines).index(key), fitted, weight / len(fits)))
     return tuple(pipelines.values()), tuple(members)
