@@ -21,7 +21,7 @@ class Context:
         groups, times = (None if values is None else values[rows] for values in (self.groups, self.times))
         return replace(self, groups=groups, times=times)
 
-    def random(self, *stream: int) -> np.random.Generator:
+    def random(self, *stream: int) -> "np.random.Generator":  # quoted, so that predict need not load it
         """A generator that depends on the seed and `stream` alone, so results do not depend on thread timing."""
         return np.random.default_rng([self.seed, *stream])
 

@@ -4,6 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import repeat
+
+import numpy as np
+
+from mlcli.core.arrays import Array
 
 PADDING = " \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff"
 GAP, UNSEEN = -1, -2
@@ -54,15 +59,19 @@ def _letters(name: str) -> str:
 
 
 class LevelIndex:
-    """Finds the code of a cell among the levels of training."""
+    """Finds the codes of cells among the levels of training."""
 
     def __init__(self, levels: Sequence[str]) -> None:
         self.levels = levels
         self.exact = {level: code for code, level in enumerate(levels)}
 
-    def code(self, cell: str) -> int:
-        if cell in self.exact:
-            return self.exact[cell]
+    def codes(self, cells: Sequence[str]) -> Array:
+        codes = np.fromiter(map(self.exact.get, cells, repeat(UNSEEN)), np.int32, len(cells))
+        for at in np.flatnonzero(codes == UNSEEN).tolist():
+            codes[at] = self._respelled(cells[at])
+        return codes
+
+    def _respelled(self, cell: str) -> int:
         key = level_key(cell)
         if not key:
             return GAP

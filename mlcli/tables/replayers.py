@@ -86,13 +86,11 @@ class LevelReplayer(Replayer):
     def convert(self, cells: Cells) -> tuple[Array, list[str], Array]:
         codes, distinct = arrow.encode(cells)
         texts = [text.strip(PADDING) for text in arrow.as_text(distinct).to_pylist()]
-        return codes, texts, np.array([self._code(text) for text in texts], np.int32)
-
-    def _code(self, text: str) -> int:
-        code = self.spec.index.code(text)
-        if code == UNSEEN or self.options.na:
-            return GAP if level_key(text) in (self.gap_keys if code == UNSEEN else self.gaps.given) else code
-        return code
+        recodes = self.spec.index.codes(texts)
+        for at in range(len(texts)) if self.options.na else np.flatnonzero(recodes == UNSEEN).tolist():
+            if level_key(texts[at]) in (self.gap_keys if recodes[at] == UNSEEN else self.gaps.given):
+                recodes[at] = GAP
+        return codes, texts, recodes
 
     def column(self, part: tuple[Array, list[str], Array], lines: Array, file_spelling: str) -> Column:
         codes, texts, recodes = part

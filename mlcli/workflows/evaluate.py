@@ -209,7 +209,7 @@ def _rival(other: Model, table: Table, scored: Scored, labels: tuple[str, ...], 
     if not other.labels:
         return Scored(scored.target, predictions)
     index = LevelIndex(labels)
-    places = np.array([index.code(label) for label in other.labels])
+    places = index.codes(other.labels)
     lacking = places < 0
     places[lacking] = len(labels) + np.arange(lacking.sum())
     classes = len(labels) + int(lacking.sum())

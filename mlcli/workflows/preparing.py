@@ -13,11 +13,12 @@ from mlcli.errors import MlcliError, counted, did_you_mean, quoted
 from mlcli.feedback import notify, progress
 from mlcli.settings.commands import FitSettings, LearnerSettings, TrainSettings
 from mlcli.settings.groups import Task
-from mlcli.tables.limits import MAX_TARGET, MAX_WEIGHT
+from mlcli.tables.limits import MAX_TARGET
 from mlcli.tables.reading import read_table
 from mlcli.tables.table import Column, Table
 from mlcli.training.problem import Problem
 from mlcli.workflows.exploring.checks import check_training
+from mlcli.workflows.roles import checked_times, checked_weights, group_codes, refuse_rows
 
 UNSUPERVISED = ("clustering", "projection")
 
@@ -44,7 +45,7 @@ def prepare(settings: FitSettings) -> Problem:
         raise MlcliError(f'"{column.name}" is the target, so it cannot also be --weight, --group or --time.')
     table = _usable_rows(table, None if unsupervised else column, settings)
     weights = None if settings.weight is None else table[settings.weight].values
-    context = Context(settings.seed, groups=_groups(table, settings.group), times=_times(table, settings.time))
+    context = _context(table, settings)
     weight, group = (name and table[name].name for name in (settings.weight, settings.group))
     identifiers = tuple(name for name, found in table.columns.items() if found.type == "id")
     features = _features(table, {*identifiers, weight, group, column.name if column else None})
@@ -76,53 +77,24 @@ def _task_of_model(settings: FitSettings) -> str | None:
 
 
 def _usable_rows(table: Table, target: Column | None, settings: FitSettings) -> Table:
-    usable = np.ones(len(table), bool)
     if target is not None and (gaps := target.gaps()).any():
         if gaps.all():
             raise MlcliError(f'The target "{target.name}" of {table.name} is blank in every row. It needs values.')
         notify("no-target", f'Left out {counted(int(gaps.sum()), "row")} without a value of "{target.name}".')
-        usable &= ~gaps
-    if settings.weight is not None:
-        weights = table[settings.weight]
-        if weights.type != "number":
-            raise MlcliError(f'--weight needs numbers, but "{weights.name}" of {table.name} is a {weights.type}.')
-        _refuse_rows(table, usable & ~(weights.values >= 0), f'the weight "{weights.name}" is blank or negative')
-        _refuse_rows(
-            table, usable & (weights.values > MAX_WEIGHT), f'the weight "{weights.name}" is over {MAX_WEIGHT:g}'
-        )
-        usable &= weights.values > 0
-    if (count := int(usable.sum())) < 2:
-        raise MlcliError(f"{table.name} has {counted(count, 'usable row')}. Training needs at least two.")
-    return table if usable.all() else table.take(np.flatnonzero(usable))
+        table = table.take(np.flatnonzero(~gaps))
+    if settings.weight is not None and not (weights := checked_weights(table, settings.weight)).all():
+        table = table.take(np.flatnonzero(weights))
+    if len(table) < 2:
+        raise MlcliError(f"{table.name} has {counted(len(table), 'usable row')}. Training needs at least two.")
+    return table
 
 
-def _refuse_rows(table: Table, refused: Array, fault: str) -> None:
-    if refused.any():
-        line, count = table.lines[refused.argmax()], counted(int(refused.sum()), "row")
-        raise MlcliError(f"{table.name}, line {line}: {fault} ({count} in all). Mend or remove such rows.")
-
-
-def _groups(table: Table, name: str | None) -> Array | None:
-    """A code from 0 for each row. A row without a group stands alone."""
-    if name is None:
-        return None
-    codes, gaps = np.unique(table[name].values, return_inverse=True)[1], table[name].gaps()
-    codes[gaps] = len(codes) + np.arange(gaps.sum())
-    distinct, codes = np.unique(codes, return_inverse=True)
-    if len(distinct) < 2:
-        raise MlcliError(f'--group needs at least two groups, but "{table[name].name}" has one value.')
-    return codes
-
-
-def _times(table: Table, name: str | None) -> Array | None:
-    if name is None:
-        return None
-    column = table[name]
-    if column.type not in ("number", "date"):
-        remedy = f"If it holds them, say so with --type {column.name}=date or =number."
-        raise MlcliError(f'--time needs dates or numbers, but "{column.name}" was read as {column.type}. {remedy}')
-    _refuse_rows(table, column.gaps(), f'the time "{column.name}" is blank')
-    return column.values
+def _context(table: Table, settings: FitSettings) -> Context:
+    groups = None if settings.group is None else group_codes(table, settings.group)
+    if groups is not None and not groups.any():
+        raise MlcliError(f'--group needs at least two groups, but "{settings.group}" has one value.')
+    times = None if settings.time is None else checked_times(table, settings.time)
+    return Context(settings.seed, groups=groups, times=times)
 
 
 def _features(table: Table, others: set[str | None]) -> Table:
@@ -140,7 +112,10 @@ def _supervised(
         value = column.labels[column.values[0]] if column.labels else f"{column.values[0]:g}"
         raise MlcliError(f'The target "{column.name}" of {table.name} is always {value}. It needs two or more values.')
     if column.type == "number":
-        _refuse_rows(table, abs(column.values) > MAX_TARGET, f'the target "{column.name}" is beyond {MAX_TARGET:g}')
+        what, values = f'the target "{column.name}"', column.values
+        refuse_rows(table, what, values, abs(values) <= MAX_TARGET, f"The limit is {MAX_TARGET:g}")
+        if settings.transform_target:
+            refuse_rows(table, what, values, values > 0, "--transform-target log needs targets above zero")
         return Problem("regression", features, Target(column.values, 0, weights), column.spec, context)
     target = Target(column.values, len(column.labels), weights)
     positive = _positive_class(column, target, settings.positive)
@@ -174,6 +149,3 @@ def _check_options(problem: Problem, settings: FitSettings) -> None:
         if not suited and getattr(settings, option, None) is not None:
             found = f"the target has {classes} classes" if classes else f"this is {problem.task}"
             raise MlcliError(f"--{option.replace('_', '-')} is for {purpose}, but {found}.")
-    if settings.transform_target and problem.target_spec:
-        fault = f'--transform-target log needs "{problem.target_spec.name}" above zero'
-        _refuse_rows(problem.features, problem.target.values <= 0, fault)

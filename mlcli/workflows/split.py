@@ -20,6 +20,7 @@ from mlcli.tables.reading import read_table
 from mlcli.tables.table import Column, Table
 from mlcli.tables.writing import stores_numbers, table_writer
 from mlcli.workflows.result import Result, workflow
+from mlcli.workflows.roles import checked_times, group_codes
 
 _ROWS_AT_ONCE = 1 << 17
 
@@ -79,8 +80,8 @@ def split(settings: SplitSettings) -> SplitResult:
 
 
 def _divide(table: Table, target: Column | None, settings: SplitSettings) -> splits.Split:
-    groups = _groups(table[settings.group]) if settings.group is not None else None
-    times = _times(table, table[settings.time]) if settings.time is not None else None
+    groups = group_codes(table, settings.group) if settings.group is not None else None
+    times = checked_times(table, settings.time) if settings.time is not None else None
     strata = Target(np.zeros(len(table)))
     if target is not None and target.labels:  # rows without a target are dealt like one more class
         strata = Target(target.values + 1, len(target.labels) + 1)
@@ -96,26 +97,6 @@ def _divide(table: Table, target: Column | None, settings: SplitSettings) -> spl
         )
         notify("left_out", message, routine=False)
     return found[0]
-
-
-def _groups(column: Column) -> Array:
-    """A row without a group is a group of its own."""
-    codes = np.unique(column.values, return_inverse=True)[1]
-    return np.where(column.gaps(), len(codes) + np.arange(len(codes)), codes)
-
-
-def _times(table: Table, column: Column) -> Array:
-    if column.type not in ("number", "date"):
-        raise MlcliError(
-            f'--time needs dates or numbers, and "{column.name}" holds cells such as "{column.labels[0][:40]}". '
-            "If they are dates, give --date-format."
-        )
-    if len(blank := table.lines[column.gaps()]):
-        raise MlcliError(
-            f'"{column.name}" has no time in {counted(len(blank), "row")} of {table.name}, first at line {blank[0]}. '
-            "--time cannot tell past from future there: fill or remove those rows."
-        )
-    return column.values
 
 
 def _method(target: Column | None, settings: SplitSettings) -> str:

@@ -69,7 +69,7 @@ def test_typed_formats_keep_as_text_what_a_number_would_change(tmp_path):
         ([1], {}, "two rows"),
         ([1, 1], {"group": "x"}, "two groups"),
         (["a", "b"], {"time": "x"}, "dates or numbers"),
-        ([1, None, 2], {"time": "x"}, "no time in 1 row"),
+        ([1, None, 2], {"time": "x"}, "the time .x. is blank"),
     ],
 )
 def test_refusals_write_nothing(halves, tmp_path, column, options, message):

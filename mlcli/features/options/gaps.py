@@ -118,7 +118,7 @@ def _amount(column: Column, method: Method, weights: Array | None) -> float:
 
 def _level(column: Column, method: Method, weights: Array | None) -> tuple[int, str] | None:
     if method.name == "constant":
-        code = column.spec.index.code(method.argument)
+        code = int(column.spec.index.codes([method.argument])[0])
         return (code, column.labels[code]) if code >= 0 else (len(column.labels), method.argument)
     known = column.values >= 0
     if not known.any():

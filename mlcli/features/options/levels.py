@@ -55,7 +55,7 @@ def _ranks(column: Column, method: Method, table: str) -> Array:
     if len(set(order)) < len(order):
         raise method.refusal("lists a level twice")
     index = LevelIndex(order)
-    ranks = np.array([index.code(label) for label in column.labels], np.float64)
+    ranks = index.codes(column.labels).astype(np.float64)
     if lacking := [label for label, rank in zip(column.labels, ranks) if rank < 0]:
         raise MlcliError(
             f'{method.typed} leaves out {quoted(lacking)}, which "{column.name}" has in {table}. List every level.'

@@ -18,6 +18,7 @@ from mlcli.model.model import Model
 from mlcli.settings.groups import FileOptions
 from mlcli.tables.replaying import replay_table
 from mlcli.tables.table import ColumnSpec, Table
+from mlcli.workflows.roles import checked_weights, group_codes
 
 
 class Rows(NamedTuple):
@@ -87,27 +88,16 @@ def _weights(model: Model, table: Table) -> Array | None:
         )
         notify("unweighted", message, routine=False)
         return None
-    weights = table[model.weight].values
-    if (bad := np.flatnonzero(~((weights >= 0) & np.isfinite(weights)))).size:
-        value = "blank" if np.isnan(weights[bad[0]]) else f"{weights[bad[0]]:g}"
-        raise MlcliError(
-            f'{table.name}, line {table.lines[bad[0]]}: the weight "{model.weight}" is {value}. '
-            "Give every row a weight of 0 or more, or remove the column."
-        )
-    if not weights.any():
-        raise MlcliError(f'Every weight "{model.weight}" in {table.name} is 0. Give some rows a weight above 0.')
-    return weights
+    return checked_weights(table, model.weight)
 
 
 def groups_of(model: Model, table: Table) -> Array | None:
-    """A code from 0 for each row. A row without a group stands alone."""
     if model.group is None:
         return None
     if model.group not in table.columns:
         notify("ungrouped", f'{table.name} lacks the group column "{model.group}": intervals take rows as independent.')
         return None
-    column = table[model.group]
-    return np.where(column.gaps(), len(column.labels) + np.arange(len(table)), column.values)
+    return group_codes(table, model.group)
 
 
 def training_share(model: Model, table: Table, whose: str = "the model") -> float:

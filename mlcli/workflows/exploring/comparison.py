@@ -67,7 +67,7 @@ def _kind(column: Column) -> str:
 def _in_our_levels(ours: Column, theirs: Column) -> tuple[Column, list[str], list[str]]:
     """Their column in our codes, the levels that it adds and those that it lacks."""
     index = LevelIndex(ours.labels)
-    codes = np.array([*map(index.code, theirs.labels), GAP], np.int32)
+    codes = np.append(index.codes(theirs.labels), np.int32(GAP))
     present = set(codes.tolist())
     new = [label for label, code in zip(theirs.labels, codes.tolist()) if code == UNSEEN]
     lost = [label for code, label in enumerate(ours.labels) if code not in present]
