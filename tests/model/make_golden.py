@@ -1,14 +1,20 @@
 """Writes small models of the current format, each with its input and predictions, for test_golden.py.
 
-Run it once for each new format. It never replaces a model: users hold files like these, which must keep working.
+It also lists the fields of every stored class. Run it for each new format and new class. It never replaces a
+model: users hold files like these, which must keep working.
 """
 
+import dataclasses
+import json
+import pkgutil
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
 
 import mlcli
 from mlcli.model.file import FORMAT
+from mlcli.stored import Stored
 
 SAMPLES = Path(__file__).parents[2] / "sample_data"
 MODELS = {
@@ -33,5 +39,26 @@ def make(folder):
         model.save(folder / f"{name}.joblib")
 
 
+def stored_classes(base=Stored):
+    for kind in base.__subclasses__():
+        yield from [kind] * dataclasses.is_dataclass(kind)
+        yield from stored_classes(kind)
+
+
+def list_fields(path):
+    for module in pkgutil.walk_packages(mlcli.__path__, "mlcli."):
+        import_module(module.name)
+    names = {
+        f"{kind.__module__}:{kind.__qualname__}": " ".join(
+            field.name for field in dataclasses.fields(kind) if field.init
+        )
+        for kind in stored_classes()
+    }
+    listed = json.loads(path.read_text()) if path.exists() else {}
+    path.write_text(json.dumps(names | listed, indent=0, sort_keys=True) + "\n")
+
+
 if __name__ == "__main__":
-    make(Path(__file__).parent / "golden" / f"format-{FORMAT}")
+    current = Path(__file__).parent / "golden" / f"format-{FORMAT}"
+    make(current)
+    list_fields(current / "fields.json")

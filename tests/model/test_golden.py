@@ -1,5 +1,8 @@
 """Model files of every format still load, and predict what they did when they were written."""
 
+import inspect
+import json
+import pkgutil
 from pathlib import Path
 
 import pandas as pd
@@ -19,3 +22,10 @@ def test_kept_models_predict_as_before(format_):
         found = mlcli.predict(path, path.with_suffix(".input.csv"))
         expected = pd.read_csv(path.with_suffix(".expected.csv"))
         pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-6, obj=path.name)
+
+
+def test_every_stored_class_still_takes_the_fields_that_files_hold():
+    listed = json.loads((GOLDEN / f"format-{FORMAT}" / "fields.json").read_text())
+    assert "mlcli.model.model:Model" in listed
+    for name, fields in listed.items():
+        inspect.signature(pkgutil.resolve_name(name)).bind(**dict.fromkeys(fields.split()))
