@@ -1,6 +1,6 @@
 """Time mlcli beside the script that does the same with pandas, scikit-learn, LightGBM or CatBoost.
 
-    python benchmarks/run.py                              about ten minutes on two cores
+    python benchmarks/run.py                              about twenty minutes on two cores
     python benchmarks/run.py --quick                      the cases of 1,000 rows
     python benchmarks/run.py --only 'eda|train forest'    the cases whose names match
     python benchmarks/run.py --large                      large tables too, in about an hour
@@ -24,6 +24,7 @@ from commands import INTERFACES, Command, spelled
 from losses import geometric_mean, loss
 from measure import FailedError, Measurement, measure
 
+ENOUGH_SECONDS = 2.5
 HEADER = "| Case | Peer | Time ratio | mlcli, s | Peer, s | mlcli, MB | Peer, MB | mlcli's loss | Peer's loss |"
 
 
@@ -65,8 +66,15 @@ class Bench:
         if command not in self.done:
             if command.after:
                 self.run(command.after)
-            self.done[command] = min(self._once(command) for _ in range(self.repeats))
+            self.done[command] = self._fastest(command)
         return self.done[command]
+
+    def _fastest(self, command: Command) -> Measurement:
+        """Short runs vary most, so they are repeated."""
+        runs = [self._once(command)]
+        while len(runs) < self.repeats and sum(run.seconds for run in runs) < ENOUGH_SECONDS:
+            runs.append(self._once(command))
+        return min(runs)
 
     def _once(self, command: Command) -> Measurement:
         budget = {"budget": round(self.run(command.half_of).seconds / 2, 2)} if command.half_of else {}
@@ -116,7 +124,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--list", action="store_true", help="name the cases and run none")
     parser.add_argument("--folder", type=Path, help="keep the tables here for later runs (default: a temporary folder)")
     parser.add_argument("--rows", type=int, help="use this many rows in every table")
-    parser.add_argument("--repeats", type=int, default=1, help="take the fastest of this many runs")
+    parser.add_argument("--repeats", type=int, default=3, help="take the fastest of up to this many short runs")
     parser.add_argument("--timeout", type=float, help="seconds for one command (default: 120, or 1800 with --large)")
     return parser.parse_args()
 
