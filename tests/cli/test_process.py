@@ -56,7 +56,9 @@ def test_the_command_reference_is_current(tmp_path):
     docs = Path(__file__).parents[2] / "docs"
     (tmp_path / "make.py").write_bytes((docs / "make_commands.py").read_bytes())
     subprocess.run([sys.executable, tmp_path / "make.py"], check=True)
-    assert (tmp_path / "commands.md").read_text("utf-8") == (docs / "commands.md").read_text("utf-8")
+    # Word by word, since versions of rich pad the columns differently.
+    made, kept = ((folder / "commands.md").read_text("utf-8").replace("│", " ").split() for folder in (tmp_path, docs))
+    assert made == kept
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
-from mlcli.core.boosting.inputs import Number, Recipe
+from mlcli.core.boosting.inputs import Recipe, Recipes
 from mlcli.core.kernel import kernel
 from mlcli.core.learner import Fitted, predict_in_blocks
 from mlcli.core.links import probabilities
@@ -86,20 +86,12 @@ class BinnedColumns(Stored):
         require(self.gap_bins.dtype == np.uint8 and self.gap_bins.shape == (len(self.recipes),), "gap bins")
 
     def apply(self, matrix: Matrix) -> Array:
-        values = np.empty((len(self.recipes), len(matrix)))
-        places, indices, derived = self._sorted_recipes
-        values[places] = matrix.dense.T[indices]
-        for place in derived:
-            values[place] = self.recipes[place].compute(matrix)
-        binned = to_bins(values, self.edges)
+        binned = to_bins(self._together.compute(matrix), self.edges)
         return binned + (binned == GAP) * self.gap_bins[:, None]
 
     @cached_property
-    def _sorted_recipes(self) -> tuple[Array, Array, list[int]]:
-        """The places and indices of plain numbers, which may be thousands and are copied at once; the other places."""
-        plain = {place: recipe.index for place, recipe in enumerate(self.recipes) if isinstance(recipe, Number)}
-        derived = [place for place in range(len(self.recipes)) if place not in plain]
-        return np.array(list(plain), int), np.array(list(plain.values()), int), derived
+    def _together(self) -> Recipes:
+        return Recipes(self.recipes)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The columns that boosted trees test: numbers as they are, categories as statistics, and pairs of either."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -95,6 +96,23 @@ class LevelPair(Stored):
 
 
 Recipe = Number | NumberPair | Level | LevelPair
+
+
+class Recipes:
+    """Several recipes computed together. Plain numbers may be thousands, so they are copied at once."""
+
+    def __init__(self, recipes: Sequence[Recipe]) -> None:
+        plain = {place: recipe.index for place, recipe in enumerate(recipes) if isinstance(recipe, Number)}
+        self.places, self.indices = np.array(list(plain), int), np.array(list(plain.values()), int)
+        self.derived = {place: recipe for place, recipe in enumerate(recipes) if place not in plain}
+
+    def compute(self, matrix: Matrix) -> Array:
+        """Recipes x rows."""
+        values = np.empty((len(self.places) + len(self.derived), len(matrix)))
+        values[self.places] = matrix.dense.T[self.indices]
+        for place, recipe in self.derived.items():
+            values[place] = recipe.compute(matrix)
+        return values
 
 
 def pair_keys(matrix: Matrix, first: int, second: int) -> Array:

@@ -1,13 +1,14 @@
 """A matrix as points in a space where distances mean something: no gaps, no wild values, useful columns stretched."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import cast
 
 import numpy as np
 
 from mlcli.core.arrays import Array
-from mlcli.core.boosting.inputs import Column, Level, Number, single_columns
+from mlcli.core.boosting.inputs import Column, Level, Number, Recipes, single_columns
 from mlcli.core.boosting.learner import Boosting
 from mlcli.core.context import Context
 from mlcli.core.matrix import Matrix, Target
@@ -38,8 +39,11 @@ class Embedding(Stored):
 
     def apply(self, matrix: Matrix) -> Array:
         """Rows x coordinates."""
-        values = np.array([number.compute(matrix) for number in self.numbers]).reshape(len(self.numbers), len(matrix))
-        return self.place(self.raw(values, matrix.codes))
+        return self.place(self.raw(self._together.compute(matrix), matrix.codes))
+
+    @cached_property
+    def _together(self) -> Recipes:
+        return Recipes(self.numbers)
 
     def raw(self, values: Array, codes: Array) -> Array:
         gaps = np.isnan(values)
@@ -47,7 +51,9 @@ class Embedding(Stored):
         bent = np.arcsinh((values - self.medians[:, None]) / (BEND * self.spreads[:, None]))
         which, start, end = self.ramps
         ramps = ((values[which.astype(int)] - start[:, None]) / (end - start)[:, None]).clip(0, 1)
-        return np.vstack([bent, ramps, gaps[self.flagged], codes.T[self.indicators[0]] == self.indicators[1, :, None]])
+        return np.concatenate(
+            [bent, ramps, gaps[self.flagged], codes.T[self.indicators[0]] == self.indicators[1, :, None]]
+        )
 
     def place(self, raw: Array) -> Array:
         return ((raw.T - self.centers) * self.scales).clip(-12, 12)
