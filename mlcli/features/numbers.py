@@ -36,9 +36,9 @@ class Numbers(Stored):
     def describe(self) -> list[tuple[str, str]]:
         lines = []
         for name, fill, center, scale in zip(self.columns, self.fill, self.center, self.scale):
-            gaps = "gaps stay" if np.isnan(fill) else f"any gap left becomes {fill:.6g}"
+            gaps = "gaps stay" if np.isnan(fill) else f"gaps become {fill:.6g}"
             if (center, scale) != (0, 1):
-                lines.append((name, f"{gaps}; minus {center:.6g}, over {scale:.6g}"))
+                lines.append((name, f"{gaps}; subtract {center:.6g}, divide by {scale:.6g}"))
             elif not np.isnan(fill):
                 lines.append((name, gaps))
         return lines

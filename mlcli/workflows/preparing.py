@@ -21,6 +21,7 @@ from mlcli.workflows.exploring.checks import check_training
 from mlcli.workflows.roles import checked_times, checked_weights, group_codes, refuse_rows
 
 UNSUPERVISED = ("clustering", "projection")
+FEW_CLASSES = 20  # up to here, even a table with a row or two of each may be meant
 
 
 def prepare(settings: FitSettings) -> Problem:
@@ -117,6 +118,12 @@ def _supervised(
         if settings.transform_target:
             refuse_rows(table, what, values, values > 0, "--transform-target log needs targets above zero")
         return Problem("regression", features, Target(column.values, 0, weights), column.spec, context)
+    if settings.task is None and len(column.labels) > max(FEW_CLASSES, len(table) / 2):
+        raise MlcliError(
+            f'The target "{column.name}" has {len(column.labels):,} different values in {len(table):,} rows, too many '
+            "to learn as classes. If they are amounts, use a model for numbers, such as -m ridge. "
+            "If they are classes, give --task classification."
+        )
     target = Target(column.values, len(column.labels), weights)
     positive = _positive_class(column, target, settings.positive)
     return Problem("classification", features, target, column.spec, context, positive=positive)

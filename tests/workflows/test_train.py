@@ -158,6 +158,8 @@ def test_the_positive_class(labels, options, positive):
     ("change", "options", "message"),
     [
         ({"y": "yes"}, {}, "always yes"),
+        ({"y": lambda frame: frame.a}, {"model": "logistic"}, "300 different values in 300 rows.*-m ridge"),
+        ({"y": [f"name {row}" for row in range(300)]}, {}, "300 different values.*--task classification"),
         ({}, {"positive": "Yse"}, 'Did you mean "yes"'),
         ({}, {"transform_target": "log"}, "is for regression"),
         ({}, {"weight": "a"}, "line .*Weights are from 0"),

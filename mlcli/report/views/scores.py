@@ -41,7 +41,7 @@ def metrics_grid(
         if found.get("why"):
             reasons.setdefault(found["why"], []).append(name)
     header = ["metric", "score", "95% interval", "baseline", *(["training"] if training else [])]
-    notes = [note, *(f"Undefined because {why}: {', '.join(names)}." for why, names in reasons.items())]
+    notes = [note, *(f"No {' or '.join(names)}, because {why}." for why, names in reasons.items())]
     shown = [j for j in range(len(header)) if j < 2 or any(row[j] is not BLANK for row in rows)]
     rows = [[row[j] for j in shown] for row in rows]
     strong = [(i, 1) for i in range(len(rows))]

@@ -70,5 +70,5 @@ def data_in_words(model: Model) -> str:
 def task_in_words(model: Model) -> str:
     if model.target is None:
         return model.task
-    classes = f", {len(model.labels)} classes" if model.labels else ""
+    classes = f", {len(model.labels):,} classes" if model.labels else ""
     return f"{model.task}{classes} (--task {model.task})"
