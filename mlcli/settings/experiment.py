@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import yaml
@@ -94,4 +95,4 @@ def _spelled(value: Any) -> Any:
         return value[EVERY_COLUMN] if list(value) == [EVERY_COLUMN] else {k: _spelled(v) for k, v in value.items()}
     if isinstance(value, tuple | list):
         return [_spelled(item) for item in value]
-    return value.item() if hasattr(value, "item") else value  # a NumPy number given in Python
+    return value if type(value) in (str, int, float, bool, NoneType) else str(value)  # as `read` takes NumPy's numbers

@@ -7,6 +7,8 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import MISSING, Field, field, fields
+from enum import Enum
+from numbers import Number
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -15,7 +17,7 @@ from msgspec import Meta, convert
 
 _SIGNS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", Path: "a path", NoneType: "none"}
-_TRUTHS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+_TRUTHS = dict.fromkeys(("yes", "y", "on"), "true") | dict.fromkeys(("no", "n", "off"), "false")
 
 
 def declare(default: Any = MISSING, *, description: str, **marks: Any) -> Any:
@@ -50,14 +52,18 @@ def members(annotation: Any, marks: Any) -> Iterator[tuple[Any, dict[str, float]
 
 def read(value: Any, annotation: Any, marks: Any) -> Any:
     """One value, which may be text, as its type. Raises ValueError."""
+    if isinstance(value, Enum):
+        value = value.value
     if annotation is Any:
         return value
     kinds = dict(members(annotation, marks))
-    if isinstance(value, int | float) or getattr(value, "ndim", None) == 0:
+    if Path not in kinds and (isinstance(value, Number) or getattr(value, "ndim", None) == 0):
         value = str(value)  # so Python's and NumPy's numbers mean what they would on a command line
     if isinstance(value, str) and kinds.keys() & {int, float}:
-        with suppress(ValueError):  # msgspec alone would refuse .5; 1 stays a count, and 1.0 a share
+        with suppress(ValueError):  # msgspec alone would refuse .5; 1 and 1e3 are counts, and 1.0 is a share
             value = int(value) if value.isdigit() else float(value)
+            if kinds.keys() >= {int, float} and value > 1 and value % 1 == 0:
+                value = int(value)
     elif isinstance(value, str) and bool in kinds:
         value = _TRUTHS.get(value.lower(), value)
     value = convert(value, annotation, strict=False, dec_hook=lambda kind, text: kind(text))

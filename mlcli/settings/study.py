@@ -153,7 +153,8 @@ def _points(axes: Entries) -> Iterator[tuple[str, Entries]]:
 def _label(name: str, value: Any) -> str:
     if isinstance(value, dict):
         value = [f"{key}:{item}" for key, item in value.items()]
-    text = (",".join(map(str, value)) if isinstance(value, list) else value) or "default"
+    blank = "none" if name.startswith("params.") else "default"  # to a learner, none is a value like any other
+    text = (",".join(map(str, value)) if isinstance(value, list) else value) or blank
     return text if name == "model" else f"{name.removeprefix('params.')}={text}"
 
 

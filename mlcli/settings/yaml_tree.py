@@ -42,8 +42,11 @@ def plain(value: Any) -> Any:
 
 
 def _compose(path: Path) -> Any:
-    with path.open("rb") as file:
-        text = file.read(MOST_BYTES + 1)
+    try:
+        with path.open("rb") as file:
+            text = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise MlcliError(f"Cannot read {path}: {error.strerror}.") from error
     if len(text) > MOST_BYTES:
         raise MlcliError(f"{path} is over {MOST_BYTES:,} bytes, too large for an experiment file.")
     try:

@@ -28,7 +28,7 @@ class Space(NamedTuple):
 
 def search_space(name: str, params: Mapping[str, Any]) -> Space:
     """`low..high` is a range and `a,b,c` or a list is a choice. Any other value holds its parameter fixed."""
-    ranged = {key: value for key, value in params.items() if _is_range(name, key, value)}
+    ranged = {key: value for key, value in params.items() if _is_range(value)}
     fixed = {key: value for key, value in params.items() if key not in ranged}
     learner = make_learner(name, fixed)
     varied = {key: _given(name, fixed, key, value) for key, value in ranged.items()}
@@ -68,14 +68,10 @@ def tidied(space: Space, params: Mapping[str, Any]) -> dict[str, Any]:
     return tidy
 
 
-def _is_range(name: str, key: str, value: object) -> bool:
-    if not isinstance(value, list | tuple) and not (isinstance(value, str) and (".." in value or "," in value)):
-        return False
-    try:
-        make_learner(name, {key: value})
-    except MlcliError:
-        return True
-    return False  # the parameter itself takes a list
+def _is_range(value: object) -> bool:
+    if isinstance(value, str):
+        return ".." in value or "," in value
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", None) == 1
 
 
 def _given(name: str, fixed: Mapping[str, Any], key: str, value: Any) -> BaseDistribution:
@@ -87,7 +83,7 @@ def _given(name: str, fixed: Mapping[str, Any], key: str, value: Any) -> BaseDis
         return found if isinstance(found, int | float | str | None) else text
 
     if not isinstance(value, str) or ".." not in value:
-        choices = [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+        choices = [part.strip() for part in value.split(",")] if isinstance(value, str) else list(value)
         if not choices:
             raise MlcliError(f"{key} has an empty list of choices. Give at least one.")
         return CategoricalDistribution(list(dict.fromkeys(map(checked, choices))))

@@ -1,3 +1,5 @@
+from enum import StrEnum
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -22,11 +24,15 @@ RATE = float, {"gt": 0}
         (AMOUNT, "1.0", 1.0),
         (AMOUNT, 1.0, 1.0),
         (AMOUNT, ".5", 0.5),
+        (AMOUNT, "1e3", 1000),
+        (AMOUNT, np.float64(5), 5),
         (AMOUNT, "auto", "auto"),
         (RATE, 2, 2.0),
         (RATE, "5e-2", 0.05),
         ((bool, {}), "No", False),
+        ((bool, {}), "y", True),
         ((bool, {}), np.True_, True),
+        ((str, {}), StrEnum("Column", ["age"]).age, "age"),
         ((str | None, {}), np.int64(7), "7"),
         ((str | None, {}), "null", "null"),
     ],
@@ -43,6 +49,7 @@ def test_values_are_converted(field, given, expected):
         (RATE, ["nan", "inf", 0, None, "9" * 400], ["a number > 0"]),
         (AMOUNT, ["1.5", "0", "-1"], ["a whole number >= 1", "a number > 0 and <= 1", "auto"]),
         ((bool, {}), ["maybe", 2], ["true or false"]),
+        ((Path | None, {}), [True, False, 1], ["a path", "none"]),
     ],
 )
 def test_other_values_are_refused(field, refused, words):

@@ -108,6 +108,11 @@ def test_a_saved_file_repeats_the_settings():
     assert "data: ../a.csv" in experiment_text(settings, Path("configs"))
 
 
+def test_a_missing_file_is_bad_input():
+    with pytest.raises(MlcliError, match=r"Cannot read absent\.yaml"):
+        from_options("--config", "absent.yaml")
+
+
 BOMB = "a: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 15))
 
 

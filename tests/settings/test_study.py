@@ -31,6 +31,11 @@ def test_an_option_too_says_what_to_run(read):
     assert (command, settings.model, settings.trials) == ("tune", "tree", 3)
 
 
+def test_a_blank_in_a_grid_is_named_for_what_it_means(read):
+    _, study = read("model: forest\ngrid: {params.max_features: [~], scale: [~]}")
+    assert list(study.variants) == ["max_features=none scale=default"]
+
+
 def test_variants_lie_over_shared_settings_and_under_options(read):
     _, study = read(
         "model: tree\nparams: {criterion: gini}\nscale: robust\noutput: best.joblib\n"

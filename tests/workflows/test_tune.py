@@ -18,6 +18,8 @@ def test_ranges_and_choices():
     assert space.describe() == {"C": "0.01 to 10 (log)", "kernel": "rbf, linear", "degree": "2 to 4"}
     assert type(space.varied["degree"].low) is int and space.fixed == {"gamma": "0.5"}
     assert search_space("tree", {"max_depth": ["3", "none"]}).varied["max_depth"].choices == (3, None)
+    for depths in (range(2, 4), np.arange(2, 4)):
+        assert search_space("tree", {"max_depth": depths}).varied["max_depth"].choices == (2, 3)
     assert type(search_space("ridge", {"alpha": "1..5"}).varied["alpha"].low) is float
     declared = search_space("bagging", {"n_estimators": "5"}).varied
     assert "estimator.max_depth" in declared and "n_estimators" not in declared
