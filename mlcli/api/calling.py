@@ -45,8 +45,7 @@ def output_path(path: FilePath) -> Path:
 
 def with_notices(frame: "pd.DataFrame", notices: Sequence[Notice]) -> "pd.DataFrame":
     """All notices go to `frame.attrs`; those that `--quiet` would still show are warnings too."""
-    if notices:
-        frame.attrs["notices"] = [notice.message for notice in notices]
+    frame.attrs["notices"] = [notice.message for notice in notices]
     for notice in notices:
         if not notice.routine:
             warnings.warn(notice.message, stacklevel=3)

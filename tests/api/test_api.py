@@ -88,6 +88,7 @@ def test_a_blank_row_is_predicted_with_a_notice(trained, frame):
         found = trained.model.predict(frame[:2].reindex([0, -1, 1]))
     assert found.prob_yes.between(0, 1).all()
     assert any('"region"' in message for message in found.attrs["notices"])
+    assert trained.model.predict(frame[:2]).attrs["notices"] == []
 
 
 def test_results_show_themselves(trained, frame):
