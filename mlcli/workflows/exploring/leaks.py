@@ -157,10 +157,9 @@ def _one_sided(column: Column, absence: dict[str, float], answers: Answers, *, p
         top = counts.argmax()
         if counts[top] < max(purity * counts.sum(), reach * totals[top]):
             continue
-        # The logarithm of the chance of such a pattern, reckoned from either side.
-        all_of_one_class = counts[top] * np.log(totals[top] / totals.sum())
-        none_of_the_others = (totals.sum() - totals[top]) * np.log1p(-counts[top] / totals.sum())
-        if min(all_of_one_class, none_of_the_others) < np.log(risk):
+        # The chance that so many rows, drawn at random one after another, are all of this class.
+        drawn = np.arange(counts[top])
+        if np.log((totals[top] - drawn) / (totals.sum() - drawn)).sum() < np.log(risk):
             only = "only" if counts[top] == counts.sum() else "almost only"
             return f'is {state} {only} where the class is "{answers.column.labels[top]}"'
     return ""

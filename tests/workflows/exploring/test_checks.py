@@ -56,6 +56,12 @@ def test_names_a_column_that_gives_the_target_away(name):
     assert code == "leak" and message.startswith('"later"') and "--drop later" in message
 
 
+def test_finds_a_column_filled_for_one_class_in_a_small_table():
+    died = np.arange(60) % 2 == 0
+    ((code, message),) = check({"a": A[:60], "days": np.where(died, NOISE[:60], np.nan), "y": died * 1})
+    assert code == "leak" and 'is filled only where the class is "1"' in message
+
+
 def test_finds_a_copy_of_a_very_rare_class_in_a_large_table():
     rare = np.arange(150_000) % 1999 == 0
     assert [code for code, _ in check({"a": RANDOM.normal(size=len(rare)), "flag": rare * 1, "y": rare})] == ["leak"]
