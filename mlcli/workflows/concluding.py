@@ -1,6 +1,5 @@
 """From a validated candidate to a scored model, for train, compare and tune."""
 
-import math
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -108,8 +107,8 @@ def conclude(
 
 def _compare_with_baseline(scores: Scores, problem: Problem) -> None:
     found = scores.metrics[problem.default_metric]
-    auc = scores.metrics.get("auc")
-    ranks_by_chance = auc is None or math.isnan(auc.value) or not auc.low > 0.5
-    if not found.value < 0.99 * found.baseline and ranks_by_chance:
+    # A few sure mistakes, as on a class of one row, can ruin the log-loss of a model that has learned much.
+    skills = [scores.metrics[name] for name in ("auc", "mcc") if name in scores.metrics]
+    if not found.value < 0.99 * found.baseline and not any(skill.low > skill.baseline for skill in skills):
         figures = f"{problem.default_metric} is {found.value:.4g} against {found.baseline:.4g}"
         notify("no-better", f"The model is no better than the baseline: its {figures}.", routine=False)

@@ -65,6 +65,14 @@ def test_the_same_seed_gives_the_same_model_on_any_number_of_cores():
     assert not one.equals(other)
 
 
+def test_classes_of_one_row_do_not_make_a_good_model_no_better():
+    frame = table(80)[0]
+    frame.loc[:5, "y"] = list("uvwxyz")
+    result = fit(frame, model="logistic")
+    assert result.scores.metrics["log_loss"].value > result.scores.metrics["log_loss"].baseline
+    assert "no-better" not in notices(result)
+
+
 def test_noise_is_not_flattered_by_stopping_blending_or_a_threshold():
     results = [fit(table(400, seed, signal=0)[0], balance="threshold") for seed in range(16)]
     for metric in ("auc", "balanced_accuracy"):
@@ -144,6 +152,8 @@ def test_rows_that_are_left_out_are_counted():
     ("labels", "options", "positive"),
     [
         (("No", "YES"), {}, "YES"),
+        (("Y", "N"), {}, "Y"),
+        (("positive", "negative"), {}, "positive"),
         (("cat", "dog"), {}, "dog"),
         (("dog", "cat"), {}, "cat"),
         (("0", "1"), {"positive": "0"}, "0"),
