@@ -77,7 +77,7 @@ def read_table(
         cells = {d.name: arrow.as_text(d.words.cells()) for d in wanted if d.words and (d.type == "id" or d.is_target)}
     typed = finisher.columns(wanted)
     pa.default_memory_pool().release_unused()
-    return Table(table.name, typed, lines, cells)
+    return Table(table.name, typed, lines, cells, table.unnamed)
 
 
 class _Choice:

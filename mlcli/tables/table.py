@@ -67,6 +67,7 @@ class Table:
     lines: Array  # the line of the file on which each row starts, counted from 1
     # Cells as typed, as pyarrow string arrays, of the columns that the caller asked to keep.
     cells: dict[str, object] = field(default_factory=dict)
+    unnamed: frozenset[str] = frozenset()  # the names that stand in for blank ones
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -5,6 +5,8 @@ import pytest
 
 from mlcli.errors import MlcliError
 from mlcli.settings.commands import SplitSettings
+from mlcli.settings.groups import FileOptions
+from mlcli.tables.reading import read_table
 from mlcli.workflows.split import split
 
 
@@ -24,6 +26,14 @@ def test_every_row_goes_to_one_file_as_typed(cli, samples):
     assert sorted(train + test[1:]) == sorted(text.splitlines())
     assert result["test"]["rows"] == len(test) - 1 == 400
     assert result["test"]["classes"]["yes"] == pytest.approx(text.count(",yes\n") / 5, abs=1)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
+def test_a_row_index_without_a_name_stays_an_identifier(tmp_path, suffix):
+    pd.DataFrame({"a": [1, 2, 3] * 20, "y": [0] * 30 + [1] * 30}).to_csv(tmp_path / "all.csv")
+    train = tmp_path / f"train.{suffix}"
+    split(SplitSettings(data=tmp_path / "all.csv", train=train, test=tmp_path / "test.csv"))
+    assert [column.type for column in read_table(train, FileOptions()).columns.values()] == ["id", "number", "number"]
 
 
 def test_the_seed_decides(halves, samples):
