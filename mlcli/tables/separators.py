@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from itertools import islice
+from itertools import islice, pairwise
 
 from mlcli.errors import MlcliError
 from mlcli.tables.header import HEAD_ROWS
@@ -28,13 +28,17 @@ def sniffed_separator(text: bytes) -> str:
     lines = (re.sub(_QUOTED_CELL, b"", head) if b'"' in head else head).split(b"\n")
     rows = ["".join(mark * line.count(ord(mark)) for mark in _SEPARATORS) for line in lines]
     counts = Counter(rows)
-    typical = max(counts, key=lambda row: (counts[row], bool(row))) or rows[0]
+    backed = {row for above, row in pairwise(rows) if _agree(above, row)}  # settles a tie, as in a file of one row
+    typical = max(counts, key=lambda row: (counts[row], bool(row), row in backed)) or rows[0]
     # One name right above numbers such as 1,5 heads one column. A title would stand above a row of names.
     numbers = not typical.strip(",") and all(re.fullmatch(rb"[^a-zA-Z\d]*\d[^a-zA-Z]*", line) for line in lines[1:])
     if not typical or (numbers and not rows[0]):
         return _NONE
     above = rows[max(rows.index(typical) - 1, 0)]
-    agrees = any(0 < above.count(mark) == typical.count(mark) for mark in _SEPARATORS)
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
-    return sniffer.sniff(f"{above}\n{typical}" if agrees else typical, _SEPARATORS).delimiter
+    return sniffer.sniff(f"{above}\n{typical}" if _agree(above, typical) else typical, _SEPARATORS).delimiter
+
+
+def _agree(above: str, row: str) -> bool:
+    return any(0 < above.count(mark) == row.count(mark) for mark in _SEPARATORS)

@@ -187,6 +187,8 @@ def test_one_column(read, content, expected):
 
 def test_cells_that_hold_other_separators(read):
     assert read.values(read("tags,n\na|b;c,1\na|b;c,2\na|b;c,3\n"))["n"] == [1, 2, 3]
+    assert read.values(read("a,b;,n\n1,2,3\n")) == {"a": [1], "b;": [2], "n": [3]}
+    assert read.values(read("tags,n\na;b,1\n")) == {"tags": ["a;b"], "n": [1]}
 
 
 def test_rows_that_only_look_special_stay(read):
