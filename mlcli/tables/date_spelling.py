@@ -60,6 +60,11 @@ def _unmistakable_day(text: str) -> float:
         return _day(parts[1], int(parts[2]), 1)
     if parts := re.fullmatch(r"([0-9]{1,2})[-/]((?:19|20)[0-9]{2})", text):
         return _day(parts[2], int(parts[1]), 1)
+    if parts := re.fullmatch(r"([0-9]{4})[- ]?q([1-4])", text):
+        return _day(parts[1], 3 * int(parts[2]) - 2, 1)
+    # A spreadsheet writes a month as Jan-24, and a day without its year as 24-Jan.
+    if (parts := re.fullmatch(r"(\w+)-([0-9]{2})", text)) and parts[1] in _MONTHS:
+        return _day(parts[2], _MONTHS[parts[1]], 1)
     words = re.findall(r"[0-9]+|[^\W0-9_]+", re.sub(r"(?<=[0-9])(st|nd|rd|th)\b| (of|de)(?= )", "", text))
     months = [_MONTHS[word] for word in words if word in _MONTHS]
     digits = [word for word in words if word.isascii() and word.isdigit() and len(word) <= 4]

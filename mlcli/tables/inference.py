@@ -19,11 +19,12 @@ from mlcli.tables.parsed import Gaps
 MOST_WHOLE_CLASSES = 10
 _NEARLY_ALL = 0.95
 _ENOUGH_ROWS = 20  # below this, distinct cells say little
-_KEY_WORDS = frozenset({"id", "key", "uuid", "guid", "idx", "no", "nr", "number", "code", "ref"})
+_KEY_WORDS = frozenset({"id", "identifier", "key", "uuid", "guid", "idx", "no", "nr", "number", "code", "ref"})
 _KEY_NAME = (
-    r"unnamed: ?\d+(\.\d+)?|#|№|[cfopsu]id|num|(row[ _]?)?index|row( ?names?|[ _]?num)?"
-    r"|.*(编号|序号|番号|번호)|номер|id[ _].*"
-    r"|(account|client|cust(omer)?|employee|item|member|object|order|passenger|patient|product|record|row|user)(id|no)"
+    r"unnamed: ?\d+(\.\d+)?|.*[#№]|[cfopsu]id|num|(row[ _]?)?index|row( ?names?|[ _]?num)?"
+    r"|.*(编号|序号|番号|번호)|номер|id([ _].*|no|num)"
+    r"|(account|case|client|cust(omer)?|employee|item|member|object|order|passenger|pat(ient)?|person|product|record"
+    r"|row|subj(ect)?|user)(id|no)"
 )
 _UNSPACED_LETTER = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
 
