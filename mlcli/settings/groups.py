@@ -105,7 +105,7 @@ class FeatureOptions(Options):
 
 class TargetOptions(Options):
     task: Task | None = option(None, "TASK", "classification or regression. Default: inferred from the target.")
-    positive: str | None = option(None, "LABEL", "The positive class. Default: one that means yes, else the rarer.")
+    positive: str | None = option(None, "LABEL", "The positive class. Default: yes, true or 1, else the rarer.")
     transform_target: Literal["log"] | None = option(None, "log", "Fit the target's logarithm.")
     weight: str | None = option(None, "COL", "Column of row weights, for the fit and the scores.")
     multiclass: Literal["ovr", "ovo", "ecoc"] | None = option(

@@ -21,7 +21,6 @@ from mlcli.workflows.exploring.checks import check_training
 from mlcli.workflows.roles import checked_times, checked_weights, group_codes, refuse_rows
 
 UNSUPERVISED = ("clustering", "projection")
-_AFFIRMATIVE = ("yes", "y", "true", "t", "positive", "pos", "1", "1.0", "+1")
 FEW_CLASSES = 20  # up to here, even a table with a row or two of each may be meant
 
 
@@ -136,7 +135,7 @@ def _positive_class(column: Column, target: Target, chosen: str | None) -> int |
         return None
     folded = [label.strip().casefold() for label in labels]
     if chosen is None:
-        affirmative = [k for k, label in enumerate(folded) if label in _AFFIRMATIVE]
+        affirmative = [k for k, label in enumerate(folded) if label in ("yes", "true", "1", "1.0", "+1")]
         return affirmative[0] if affirmative else 1 - int(np.bincount(target.values, minlength=2).argmax())
     if chosen.strip().casefold() not in folded:
         hint = did_you_mean(chosen, labels)
