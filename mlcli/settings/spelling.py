@@ -11,7 +11,7 @@ from os import PathLike
 from os.path import expanduser
 from typing import Any, Literal, get_args, get_origin
 
-from mlcli.errors import did_you_mean, quoted
+from mlcli.errors import MlcliError, did_you_mean, quoted
 from mlcli.settings.fields import default, fields_of, in_words, read
 from mlcli.settings.groups import METHOD, Options
 
@@ -90,6 +90,8 @@ def _read(value: Any, annotation: Any, **marks: Any) -> Any:
 
 def path_from(name: str | PathLike[str]) -> str:
     """With ~ expanded, which neither Python, YAML nor a Windows shell does."""
+    if not isinstance(name, str | PathLike):
+        raise MlcliError(f"A path is needed, not {name!r}.")
     return expanduser(name)  # noqa: PTH111 (Path's raises for an unknown user)
 
 

@@ -36,7 +36,7 @@ def line_ends(text: bytes) -> Array:
 
 def find_quotes(text: bytes, separator: str) -> Quotes:
     """A run of an even number of quotes changes nothing. An odd run closes an open quote; otherwise it opens one
-    at the start of a cell (or after one space there), and is an ordinary character elsewhere, as in `5" nail`."""
+    at the start of a cell (or after spaces there), and is an ordinary character elsewhere, as in `5" nail`."""
     if b'"' not in text:
         return Quotes(_NOWHERE, _NOWHERE)
     content = np.frombuffer(text, np.uint8)
@@ -46,7 +46,7 @@ def find_quotes(text: bytes, separator: str) -> Quotes:
         firsts, lasts = firsts[np.r_[True, apart]], lasts[np.r_[apart, True]]
         odd = (lasts - firsts) & 1 == 0
         firsts, lasts = firsts[odd], lasts[odd]
-    may_open = starts_cell(content, firsts, separator)
+    may_open = _starts_cell(content, firsts, separator)
     if may_open[::2].all():
         return Quotes(firsts[::2], lasts[1::2])
     # After a run that cannot open, no quote is open. From there on, runs open and close in turn.
@@ -55,12 +55,21 @@ def find_quotes(text: bytes, separator: str) -> Quotes:
     return Quotes(firsts[opens], lasts[1:][opens[:-1]])
 
 
-def starts_cell(content: Array, positions: Array, separator: str) -> Array:
+def _starts_cell(content: Array, positions: Array, separator: str) -> Array:
     before = content[positions - 1]
     starts = (before == ord(separator)) | (before == _LF) | (before == _CR) | (positions == 0)
     spaced = np.flatnonzero((before == _SPACE) & (positions > 1))
-    starts[spaced] |= content[positions[spaced] - 2] == ord(separator)
+    starts[spaced] |= content[_start_of_spaces(content, positions[spaced]) - 1] == ord(separator)
     return starts
+
+
+def _start_of_spaces(content: Array, positions: Array) -> Array:
+    """Where the run of spaces that ends just before each position begins."""
+    if not (content[positions - 2] == _SPACE).any():
+        return positions - 1
+    is_space = content == _SPACE
+    starts = np.flatnonzero(is_space & ~np.r_[False, is_space[:-1]])
+    return starts[starts.searchsorted(positions) - 1]
 
 
 def runaway_quote(text: bytes, quotes: Quotes, ends: Array, separator: str) -> int | None:
@@ -78,5 +87,8 @@ def spaces_before_quotes(text: bytes, separator: str) -> Array:
     if separator == " " or b'"' not in text:
         return _NOWHERE
     content = np.frombuffer(text, np.uint8)
-    spaces = np.flatnonzero((content[:-2] == ord(separator)) & (content[1:-1] == _SPACE) & (content[2:] == _QUOTE)) + 1
+    stops = np.flatnonzero((content[1:-1] == _SPACE) & (content[2:] == _QUOTE)) + 2
+    starts = _start_of_spaces(content, stops)
+    lengths = np.where((starts > 0) & (content[starts - 1] == ord(separator)), stops - starts, 0)
+    spaces = np.repeat(stops - lengths.cumsum(), lengths) + np.arange(lengths.sum())
     return find_quotes(text, separator).outside(spaces) if len(spaces) else spaces

@@ -159,3 +159,8 @@ def test_eda_of_a_path_loads_no_more_than_it_needs(samples):
         "mlcli.core.metrics",
         "mlcli.model",
     }
+
+
+def test_an_experiment_must_be_a_path():
+    with pytest.raises(mlcli.MlcliError, match="A path is needed, not None"):
+        mlcli.run(None)

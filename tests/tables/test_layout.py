@@ -43,6 +43,7 @@ SAME = {
     "empty column": CLEAN.replace(",", ",,", 1).replace("o,", "o,,").replace("me,", "me,,"),
     "padding": CLEAN.replace(",", " , "),
     "space before quotes": '"city", "size", "price"\n"Oslo", "3", "1,5"\n"Rome", 4, "2,25"\nOslo, 7, 10\n',
+    "aligned quotes": 'city,  "size", price\nOslo,     "3",  "1,5"\nRome,  4,   "2,25"\nOslo,  7,   10\n',
     "two files joined": CLEAN.replace("Rome", HEADER + "\nRome"),
 }
 
