@@ -152,8 +152,7 @@ def test_rows_that_are_left_out_are_counted():
     ("labels", "options", "positive"),
     [
         (("No", "YES"), {}, "YES"),
-        (("Y", "N"), {}, "Y"),
-        (("positive", "negative"), {}, "positive"),
+        (("True", "False"), {}, "True"),
         (("cat", "dog"), {}, "dog"),
         (("dog", "cat"), {}, "cat"),
         (("0", "1"), {"positive": "0"}, "0"),
