@@ -37,8 +37,12 @@ def machine_code(function: Any, signature: tuple[Any, ...], result: Any, symbol:
             value.name = symbol
         elif not value.is_declaration:
             value.linkage = "internal"
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1))
-    builder.getModulePassManager().run(module, builder)  # proves the error paths dead, and drops them
+    # numba has optimised the code already. These passes only prove the error paths dead, and drop them.
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_ipsccp_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     needed = [f.name for f in module.functions if f.is_declaration and f.name.startswith(("numba_", "NRT_", "Py"))]
     if needed:
         raise TypeError(f"{function.__name__} can raise or allocate, so it needs numba's runtime: {needed}")
