@@ -1,6 +1,6 @@
 """Time mlcli beside the script that does the same with pandas, scikit-learn, LightGBM or CatBoost.
 
-    python benchmarks/run.py                              about twenty minutes on two cores
+    python benchmarks/run.py                              about fifteen minutes on two cores
     python benchmarks/run.py --quick                      the cases of 1,000 rows
     python benchmarks/run.py --only 'eda|train forest'    the cases whose names match
     python benchmarks/run.py --large                      large tables too, in about an hour
