@@ -16,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREADED_ROWS = 15_000  # below this, handing a column to a thread costs more than the work on it
 _threads: ContextVar[int] = ContextVar("threads", default=CORES)
 
 
@@ -59,6 +60,11 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
         if not helper.cancel():  # a helper that never started has nothing left to do
             helper.result()
     return results
+
+
+def each_column(function: Callable[[Item], Result], columns: Iterable[Item], rows: int) -> list[Result]:
+    """`each`, for columns of so many rows. Short ones are worked through on this thread."""
+    return each(function, columns) if rows >= THREADED_ROWS else list(map(function, columns))
 
 
 def over_rows(function: Callable[[slice], Result], rows: int, block: int = 16384) -> list[Result]:

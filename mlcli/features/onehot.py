@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlcli.core.arrays import Array
+from mlcli.core.ranks import largest
 from mlcli.errors import counted
 from mlcli.features.steps import Entries, Expansion
 from mlcli.stored import require
@@ -55,7 +56,7 @@ def common_levels(counts: Array, most: int | None = ORDINARY_LEVELS, least_rows:
         least_rows = 1 if np.count_nonzero(rows) <= ORDINARY_LEVELS else RARE_BELOW
     kept = np.flatnonzero(rows >= least_rows)
     if most is not None and len(kept) > most:
-        kept = np.sort(kept[np.argsort(-rows[kept], kind="stable")[:most]])
+        kept = np.sort(kept[largest(rows[kept], most)])
     return kept
 
 

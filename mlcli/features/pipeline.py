@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.matrix import Feature, Layout, Matrix
 from mlcli.document import Block, Grid
 from mlcli.errors import counted
 from mlcli.features.numbers import Numbers
-from mlcli.features.steps import Expansion, Step, each_column
+from mlcli.features.steps import Expansion, Step
 from mlcli.stored import Stored
 from mlcli.tables.table import GAP, Column, ColumnSpec, Table
 
@@ -79,7 +80,7 @@ class Pipeline(Stored):
             rows, columns, values = self.dense[index].entries(table)
             out[starts[index] : starts[index + 1]][columns, rows] = values
 
-        each_column(write, range(len(self.dense)), len(table))
+        parallel.each_column(write, range(len(self.dense)), len(table))
         return out.T
 
     def _codes(self, table: Table) -> Array:

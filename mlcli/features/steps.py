@@ -1,15 +1,11 @@
 """The two kinds of fitted step: one makes columns from columns, the other spreads a column over many features."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.stored import Stored
 from mlcli.tables.table import Column, ColumnSpec, Table
-
-THREADED_ROWS = 20_000  # below this, handing a column to a thread costs more than the work on it
 
 
 class Step(Stored, ABC):
@@ -55,9 +51,3 @@ def number_column(name: str, values: Array) -> Column:
 
 def category_column(name: str, codes: Array, levels: tuple[str, ...]) -> Column:
     return Column(ColumnSpec(name, "category", levels), codes, levels)
-
-
-def each_column(
-    function: Callable[[parallel.Item], parallel.Result], columns: Iterable[parallel.Item], rows: int
-) -> list[parallel.Result]:
-    return parallel.each(function, columns) if rows >= THREADED_ROWS else list(map(function, columns))

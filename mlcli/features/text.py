@@ -9,6 +9,7 @@ import numpy as np
 from mlcli.core.arrays import Array
 from mlcli.core.information import contingency
 from mlcli.core.matrix import Target
+from mlcli.core.ranks import largest
 from mlcli.errors import counted
 from mlcli.features.draft import Draft
 from mlcli.features.information import split_gains, target_classes
@@ -108,7 +109,7 @@ def _telling_words(bags: Bags, codes: Array, rows_with: Array, target: Target | 
 def _highest(scores: Array, most: int) -> Array:
     """The places, ascending, of the highest scores above zero."""
     places = np.flatnonzero(scores > 0)
-    return places if len(places) <= most else np.sort(places[np.argsort(-scores[places], kind="stable")[:most]])
+    return places if len(places) <= most else np.sort(places[largest(scores[places], most)])
 
 
 def _spelled(bags: Bags, words: Array) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ import numpy as np
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.attribution.chain import Attribution
+from mlcli.core.ranks import largest
 from mlcli.tables.table import Column, Table
 
 PREDICTIONS = 512  # a row, shared among a blend's members by weight
@@ -33,7 +34,7 @@ def representative_rows(background: Table, predict: Callable[[Table], Array]) ->
     parts = []
     for column in background.columns.values():
         if column.type == "category":
-            commonest = np.argsort(-np.bincount(column.values + 1), kind="stable")[:8] - 1
+            commonest = largest(np.bincount(column.values + 1), 8) - 1
             parts += [column.values == level for level in commonest]
         elif not column.gaps().all():
             standard = _standardised(column.values)

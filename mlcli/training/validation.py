@@ -87,8 +87,9 @@ class Validation:
         """Some of the folds, sharing their matrices, to be run where the caller is rather than on a cluster."""
         part = copy.copy(self)
         part.folds, part.cluster = self.folds[folds], None
-        for cached in ("rows", "target", "groups", "panels"):
-            vars(part).pop(cached, None)
+        for name in list(vars(part)):
+            if isinstance(vars(Validation).get(name), cached_property):  # it was worked out for all the folds
+                delattr(part, name)
         return part
 
     @property

@@ -21,6 +21,7 @@ from mlcli.workflows.concluding import budgeted, conclude, held_out_scores
 from mlcli.workflows.leaderboard import Entry, Leaderboard, failed, rank
 from mlcli.workflows.preparing import prepare
 from mlcli.workflows.result import Result, workflow
+from mlcli.workflows.scoring import units
 
 # Quick ones first, so that a budget leaves the slow ones the time that the quick ones did not need.
 USUAL = {
@@ -128,6 +129,6 @@ def _ranked(outcomes: dict[str, Candidate | Exception], validation: Validation) 
         return Entry(name, held_out_scores(found, validation).metrics, found.seconds, found.scored)
 
     # A bootstrap scores a row many times, which is no more evidence than once.
-    units = validation.rows if validation.groups is None else validation.groups
+    independent = units(validation.groups, validation.rows)
     entries = [entry(name, found) for name, found in outcomes.items()]
-    return rank(entries, validation.metric, units, validation.widening)
+    return rank(entries, validation.metric, independent, validation.widening)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mlcli.core import parallel
 from mlcli.core.sampling import spread_rows
 from mlcli.errors import MlcliError
 from mlcli.feedback import collecting, notify, progress
@@ -22,7 +23,7 @@ from mlcli.workflows.exploring.finding import Finding
 from mlcli.workflows.exploring.measured import Measured
 from mlcli.workflows.exploring.relevance import Relevance, relate
 from mlcli.workflows.exploring.repeats import hashes_if_repeated
-from mlcli.workflows.exploring.summaries import Summary, each_column, spell_value, summarise
+from mlcli.workflows.exploring.summaries import Summary, spell_value, summarise
 from mlcli.workflows.result import Result, workflow
 
 if TYPE_CHECKING:
@@ -108,7 +109,7 @@ def eda(settings: EdaSettings) -> Exploration:
     table, findings = _read(settings)
     target = None if settings.target is None else table.resolve(settings.target)
     progress("Summarising columns")
-    summaries = each_column(lambda column: summarise(column, table.lines), table.columns.values(), len(table))
+    summaries = parallel.each_column(lambda column: summarise(column, table.lines), table.columns.values(), len(table))
     findings += [*flaws.odd_values(table, summaries, target), *flaws.mixed_types(table)]
     findings += [*flaws.useless_columns(summaries, len(table), target), *flaws.copied_columns(table, summaries)]
     progress("Relating columns")

@@ -67,10 +67,12 @@ def split(settings: SplitSettings) -> SplitResult:
     # A blank first name marks a row index, which must not become a feature of the parts.
     index = table.unnamed.intersection(list(table.cells)[:1])
     typed = {"" if name in index else name: cells for name, cells in table.cells.items()}
+    numbered = any(map(stores_numbers, (settings.train, settings.test)))
+    with_numbers = with_plain_numbers(typed, settings.decimal) if numbered else typed
     # Both are open at once, so that a fault while the rows are written leaves neither.
     with table_writer(settings.train) as train, table_writer(settings.test) as test:
         for writer, path, part in ((train, settings.train, rows.train), (test, settings.test, rows.test)):
-            cells = with_plain_numbers(typed, settings.decimal) if stores_numbers(path) else typed
+            cells = with_numbers if stores_numbers(path) else typed
             for start in range(0, len(part), _ROWS_AT_ONCE):
                 writer.write({name: arrow.take(c, part[start : start + _ROWS_AT_ONCE]) for name, c in cells.items()})
     return SplitResult(

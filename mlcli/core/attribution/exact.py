@@ -161,10 +161,10 @@ def _forest(fitted: "LeafSums", background: Matrix, names: Sequence[str]) -> Att
 
 
 def _network(fitted: "NetworkFit", references: Matrix, names: Sequence[str]) -> Attribute:
-    from mlcli.core.attribution.network import by_coordinate, origins
+    from mlcli.core.attribution.network import by_coordinate
 
     inner = by_coordinate(fitted, references)
-    sources = _tested(origins(fitted.embedding, references.dense.shape[1]), references, names)
+    sources = _tested(fitted.embedding.origins(references.dense.shape[1]), references, names)
 
     def attribute(matrix: Matrix) -> Attribution:
         found = inner(matrix)

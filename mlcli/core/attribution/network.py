@@ -13,17 +13,9 @@ from mlcli.core.arrays import Array
 from mlcli.core.attribution import chain
 from mlcli.core.attribution.chain import Attribution
 from mlcli.core.matrix import Matrix
-from mlcli.core.network.embedding import Embedding
 from mlcli.core.network.learner import NetworkFit, forward, with_ones
 
 ROWS = 256  # at once, so that the layers stay in the cache
-
-
-def origins(embedding: Embedding, dense: int) -> list[tuple[int, ...]]:
-    """For each coordinate, the indices of the matrix features that it was made from."""
-    numbers = [number.features(dense) for number in embedding.numbers]
-    derived = [numbers[int(place)] for place in (*embedding.ramps[0], *embedding.flagged)]
-    return [*numbers, *derived, *((dense + index,) for index in embedding.indicators[0].tolist())]
 
 
 class Activity:

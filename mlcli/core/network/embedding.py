@@ -45,6 +45,12 @@ class Embedding(Stored):
     def _together(self) -> Recipes:
         return Recipes(self.numbers)
 
+    def origins(self, dense: int) -> list[tuple[int, ...]]:
+        """For each coordinate, the index of the matrix feature that it was made from, as a tuple of one."""
+        numbers = [number.features(dense) for number in self.numbers]
+        derived = [numbers[int(place)] for place in (*self.ramps[0], *self.flagged)]
+        return [*numbers, *derived, *((dense + index,) for index in self.indicators[0].tolist())]
+
     def raw(self, values: Array, codes: Array) -> Array:
         gaps = np.isnan(values)
         values = np.where(gaps, self.medians[:, None], values).clip(-LARGEST, LARGEST)
@@ -84,8 +90,7 @@ def fit_embedding(
     )
     raw = unscaled.raw(values, matrix.codes)
 
-    ramped = unscaled.ramps[0].astype(int)
-    sources = np.concatenate([owners, owners[ramped], owners[unscaled.flagged], dense + unscaled.indicators[0]])
+    sources = [feature for (feature,) in unscaled.origins(dense)]
     weights = importance**stretch
     scales = (weights / np.sqrt(np.mean(weights[kept] ** 2)))[sources]
     # Numbers get a variance of 1, which the several statistics of one category share.

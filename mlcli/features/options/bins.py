@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.information import contingency
 from mlcli.core.ranks import run_starts
@@ -13,7 +14,7 @@ from mlcli.errors import counted
 from mlcli.features.draft import Draft
 from mlcli.features.information import split_gains, target_classes
 from mlcli.features.options.methods import Method, as_cell
-from mlcli.features.steps import Step, each_column
+from mlcli.features.steps import Step
 from mlcli.tables.table import GAP, Column, ColumnSpec, Table
 
 DEFAULT_BINS, MOST_BINS = 5, 10_000
@@ -35,7 +36,7 @@ class Bins(Step):
             codes[np.isnan(values)] = GAP
             return Column(spec, codes, spec.levels)
 
-        return each_column(binned, self._specs, len(table))
+        return parallel.each_column(binned, self._specs, len(table))
 
     def describe(self) -> list[tuple[str, str]]:
         return [
@@ -47,7 +48,7 @@ class Bins(Step):
 def add_bins(draft: Draft, methods: dict[str, Method]) -> None:
     by_gain = next((method for method in methods.values() if method.name == "gain"), None)
     classes = target_classes(draft.need_target(by_gain.typed)) if by_gain else None
-    edges = each_column(
+    edges = parallel.each_column(
         lambda name: _edges(draft.table[name].values, methods[name], classes), methods, len(draft.table)
     )
     draft.add(Bins(dict(zip(methods, edges))))

@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.features.draft import Draft
 from mlcli.features.numbers import rewritten, spread
 from mlcli.features.options.methods import Method
-from mlcli.features.steps import Step, each_column
+from mlcli.features.steps import Step
 from mlcli.tables.table import Column, Table
 
 RULES = {"iqr": "iqr", "zscore": "zscore", "z-score": "zscore", "z": "zscore"}
@@ -37,7 +38,7 @@ class Clip(Step):
 def treat_outliers(draft: Draft, methods: dict[str, Method]) -> None:
     """All fences come from the same rows. Dropping stores nothing, so it never applies to new rows."""
     names = [name for name, method in methods.items() if method.name != "none"]
-    found = each_column(lambda name: _fences(draft.table[name].values, methods[name]), names, len(draft.table))
+    found = parallel.each_column(lambda name: _fences(draft.table[name].values, methods[name]), names, len(draft.table))
     fences = {name: ends for name, ends in zip(names, found) if ends}
     outside = np.zeros(len(draft.table), bool)
     for name, (low, high) in fences.items():

@@ -10,6 +10,7 @@ from mlcli.core.arrays import Array
 from mlcli.core.information import contingency, information_gain
 from mlcli.core.linear.fit import LinearFit
 from mlcli.core.matrix import Layout, Matrix, Target
+from mlcli.core.ranks import largest
 from mlcli.core.registry import make_learner
 from mlcli.core.target_statistics import affordable, fit_level_means
 from mlcli.errors import MlcliError
@@ -19,7 +20,6 @@ from mlcli.features.memory import check_fits
 from mlcli.features.numbers import chunks, spread, standardised
 from mlcli.features.options.methods import Choices, Method
 from mlcli.features.pipeline import Pipeline, choose_features
-from mlcli.features.steps import each_column
 from mlcli.feedback import collecting, notify
 
 GAIN_BINS = 10
@@ -95,7 +95,7 @@ def _by_gain(matrix: Matrix, method: Method, draft: Draft) -> Array:
         chance = (np.count_nonzero(counts.sum(axis=1)) - 1) * (count - 1) / (2 * np.log(2) * len(classes))
         return float(information_gain(counts) - chance)
 
-    gains = each_column(lambda values: gain(quantile_codes(values, GAIN_BINS)), matrix.dense.T, len(matrix))
+    gains = parallel.each_column(lambda values: gain(quantile_codes(values, GAIN_BINS)), matrix.dense.T, len(matrix))
     gains += [gain(codes + 1) for codes in matrix.codes.T]
     if matrix.sparse is not None:
         rows, words = matrix.sparse.nonzero()
@@ -105,7 +105,7 @@ def _by_gain(matrix: Matrix, method: Method, draft: Draft) -> Array:
     wanted = method.amount(10, "how many features to keep")
     wanted = wanted if isinstance(wanted, int) else max(round(wanted * len(gains)), 1)
     kept = np.zeros(len(gains), bool)
-    kept[np.argsort(-np.array(gains), kind="stable")[:wanted]] = True
+    kept[largest(np.array(gains), wanted)] = True
     return kept
 
 

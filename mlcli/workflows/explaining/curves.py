@@ -8,6 +8,7 @@ import numpy as np
 from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
+from mlcli.core.ranks import largest
 from mlcli.model.model import Model
 from mlcli.tables.table import Column, Table
 
@@ -38,7 +39,7 @@ def _grid(column: Column) -> Array:
     if column.type == "category":
         counts = np.bincount(column.values[column.values >= 0])
         shown = np.count_nonzero(counts >= (1 if np.count_nonzero(counts) <= MOST_LEVELS else FEWEST_ROWS))
-        return np.argsort(-counts, kind="stable")[: min(shown, MOST_LEVELS)].astype(np.int32)
+        return largest(counts, min(int(shown), MOST_LEVELS)).astype(np.int32)
     ordered = np.sort(column.values[~column.gaps()])
     if len(distinct := np.unique(ordered)) <= POINTS:
         return distinct

@@ -9,7 +9,6 @@ from mlcli.core.arrays import Array
 from mlcli.core.ranks import average_ranks, largest
 from mlcli.core.sampling import spread_rows
 from mlcli.workflows.exploring.measured import Measured, zero_gaps
-from mlcli.workflows.exploring.summaries import each_column
 
 STRIP = 256  # columns whose correlations are held at once, so that memory does not grow with the square
 PAIRS = 50
@@ -64,11 +63,11 @@ def correlate(measured: Measured, rows: int) -> Correlations:
     numbers = measured.take(used)
     sample = numbers.take(spread_rows(len(used), min(max(2_000_000 // count, 1000), RANKED_ROWS)))
     ranked = len(sample.columns[0])
-    columns = each_column(average_ranks, sample.columns, ranked)
+    columns = parallel.each_column(average_ranks, sample.columns, ranked)
     ranks = Measured(sample.names, columns, np.full(count, ranked / 2), np.full(count, float(ranked)))
     strips = parallel.each(lambda start: _strip(numbers, ranks, start), range(0, count, STRIP))
     best = sorted((found for strip in strips for found in strip.strongest), key=lambda found: -found.strength)[:PAIRS]
-    pairs = each_column(lambda c: _ranked_afresh(c.pair, columns[c.first], columns[c.second]), best, ranked)
+    pairs = parallel.each_column(lambda c: _ranked_afresh(c.pair, columns[c.first], columns[c.second]), best, ranked)
     groups = _groups({j: mask for strip in strips for j, mask in strip.partners.items()}, measured.names)
     return Correlations(pairs, groups, strips[0].matrices, len(used), ranked)
 

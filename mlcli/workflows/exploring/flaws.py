@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.ranks import run_lengths, run_starts
 from mlcli.core.sampling import row_hashes, spread_rows
@@ -14,7 +15,7 @@ from mlcli.workflows.exploring.answers import FEWEST_ROWS, Answers
 from mlcli.workflows.exploring.finding import Finding, option, rounded
 from mlcli.workflows.exploring.repeats import chance_twins
 from mlcli.workflows.exploring.stand_ins import StandIn, find_stand_in
-from mlcli.workflows.exploring.summaries import Level, Numbers, Summary, each_column
+from mlcli.workflows.exploring.summaries import Level, Numbers, Summary
 
 MOSTLY_BLANK = 0.7
 RARE_ROWS = 10
@@ -75,7 +76,7 @@ def odd_values(table: Table, summaries: list[Summary], target: str | None) -> It
     """Stand-ins for gaps, grouped by their value, and in other columns lone values that dwarf the rest."""
     suspects = [table.columns[s.name] for s in summaries if s.type == "number" or s.name == target]
     by_token: dict[str, dict[str, StandIn]] = {}
-    for column, found in zip(suspects, each_column(find_stand_in, suspects, len(table))):
+    for column, found in zip(suspects, parallel.each_column(find_stand_in, suspects, len(table))):
         if found:
             by_token.setdefault(found.token, {})[column.name] = found
     for token, columns in by_token.items():

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.information import beyond_chance, contingency, entropy, gain_ratio, information_gain
 from mlcli.core.ranks import largest, quantile_edges, run_starts
 from mlcli.core.sampling import spread_rows
 from mlcli.tables.table import Column, Table
-from mlcli.workflows.exploring.summaries import Level, each_column, level_counts, quantile, spell_value
+from mlcli.workflows.exploring.summaries import Level, level_counts, quantile, spell_value
 
 SAMPLE_ROWS = 100_000
 BEST = 4
@@ -85,7 +86,7 @@ def _gains(columns: list[Column], rows: Array, bins: int, outcome: Bins, risk: f
     step = max(_BATCH_CELLS // ((bins + 2) * outcome.size), 2)
     for start in range(0, len(columns), step):
         batch = columns[start : start + step]
-        counts = np.array(each_column(count, batch, len(rows)))
+        counts = np.array(parallel.each_column(count, batch, len(rows)))
         figures = information_gain(counts), gain_ratio(counts), beyond_chance(counts, risk)
         gains += map(Gain, [column.name for column in batch], *(figure.tolist() for figure in figures))
     return {gain.name: gain for gain in gains}

@@ -1,15 +1,12 @@
 """Figures of one column, from all of its rows. One sort serves quartiles, distinct values, histogram and outliers."""
 
 import math
-from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlcli.core import parallel
 from mlcli.core.arrays import Array
 from mlcli.core.information import entropy
-from mlcli.core.parallel import Item, Result
 from mlcli.core.ranks import largest, run_starts
 from mlcli.tables.table import Column
 from mlcli.workflows.exploring.finding import rounded
@@ -18,7 +15,6 @@ BINS = 24
 TOP_LEVELS = 20
 LISTED_OUTLIERS = 5
 _BLOCK = 65536  # values that stay in the processor's cache
-_THREADED_ROWS = 15_000
 
 
 class Histogram(NamedTuple):
@@ -80,11 +76,6 @@ class Summary(NamedTuple):
     missing: int
     distinct: int
     detail: Numbers | Dates | Levels | None  # None where all rows are blank
-
-
-def each_column(function: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
-    """On the pool, unless the columns are so short that its threads would only wait for each other."""
-    return parallel.each(function, items) if rows >= _THREADED_ROWS else [function(item) for item in items]
 
 
 def summarise(column: Column, lines: Array) -> Summary:
