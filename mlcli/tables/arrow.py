@@ -41,6 +41,13 @@ def from_texts(texts: Sequence[str]) -> Cells:
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
+def from_bytes(content: Array, offsets: Array) -> Cells:
+    """The reverse of `text_bytes`. An empty cell is null."""
+    filled = offsets[1:] > offsets[:-1]
+    validity = None if filled.all() else _bits(filled)
+    return pa.StringArray.from_buffers(len(filled), pa.py_buffer(offsets), pa.py_buffer(content), validity)
+
+
 @cache
 def constant(text: str) -> Any:
     return from_texts([text])[0]

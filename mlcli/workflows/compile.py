@@ -21,6 +21,8 @@ from mlcli.settings.commands.compiling import CompileSettings
 from mlcli.settings.commands.fitting import TrainSettings
 from mlcli.settings.commands.forecasting import ForecastSettings
 from mlcli.settings.commands.predicting import PredictSettings
+from mlcli.tables.io.decimals_kernel import fixed_rows
+from mlcli.tables.io.plain_rows import PlainRows
 from mlcli.workflows import workflow
 from mlcli.workflows.predict import predictor_for
 
@@ -47,6 +49,7 @@ def compile(settings: CompileSettings) -> CompileResult:
         )
     folder, before = _shared_folder(), len(kernel.compiled_here)
     with kernel_loader.sharing(folder), collecting():  # notices about made-up rows mean nothing
+        _read_and_write_large_files()
         if settings.model is None:
             _train_every_learner()
             _forecast()
@@ -73,6 +76,13 @@ def _shared_folder() -> Path:
     except OSError:
         pass
     raise MlcliError(f"Cannot write the kernel cache in {folder}. Set MLCLI_CACHE to a writable folder.")
+
+
+def _read_and_write_large_files() -> None:
+    rows = PlainRows.of(b"1,2\n", ",", width=2, lines=1)
+    assert rows is not None
+    rows.cells([0], np.arange(1))
+    fixed_rows(list(rows.decimals([0], 1).values), ",")
 
 
 def _train_every_learner() -> None:

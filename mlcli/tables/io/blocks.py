@@ -3,13 +3,16 @@
 import threading
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping
 from itertools import count
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from mlcli.base.errors import MlcliError, counted
 from mlcli.base.feedback import notify
 from mlcli.core.arrays import Array
 from mlcli.core.runtime import parallel
+from mlcli.tables import arrow
 from mlcli.tables.arrow import Cells
+from mlcli.tables.io.plain_rows import PlainRows
 from mlcli.tables.io.typed_cells import written
 
 Outcome = TypeVar("Outcome")
@@ -42,6 +45,12 @@ class Block(NamedTuple):
     oddities: tuple[Oddity, ...] = ()
     numbers: Mapping[int, Array] = {}  # the columns that NumPy already holds as numbers, by position
     originals: Any = None  # the columns in the types of a typed source, where `columns` simplifies those
+
+    def in_rows(self, rows: Array, width: int) -> list[Cells]:
+        """Every column in these rows."""
+        if isinstance(self.columns, PlainRows):
+            return self.columns.columns(range(width), rows)
+        return [arrow.take(self.columns[position], rows) for position in range(width)]
 
     def copied(self, position: int, typed: bool) -> Cells:
         """A column for an output: as text or, with `typed`, in the source's own type where it has one."""
@@ -113,25 +122,28 @@ def each_block(source: Source, function: Callable[[Block], Outcome], streams: bo
         except MlcliError as error:  # kept, so that the earliest fault is the one reported
             return ticket, error
 
-    at_once = min(parallel.threads(), 4) if streams else min(3 * parallel.threads(), 16)
-    alone = source.pieces_expected <= 1  # one block needs no thread, and nor do rows that come one by one
-    while True:
-        paused.clear()
-        batch = [work(0), work(1)] if alone else sorted(parallel.each(work, range(at_once)), key=lambda pair: pair[0])
-        alone = paused.is_set()
+    def batches() -> Iterator[list[Any]]:
+        at_once = min(parallel.threads(), 4) if streams else min(3 * parallel.threads(), 16)
+        alone, ended = is_small, False
+        while not ended:
+            paused.clear()
+            pairs = [work(0), work(1)] if alone else sorted(parallel.each(work, range(at_once)), key=itemgetter(0))
+            alone, ended = paused.is_set(), any(done is None or isinstance(done, MlcliError) for _, done in pairs)
+            yield pairs
+
+    is_small = source.pieces_expected <= 1  # one block needs no thread, and nor do rows that come one by one
+    for batch in batches() if streams or is_small else parallel.ahead(batches()):
         while batch:
             done = batch.pop(0)[1]
-            if done is None:
-                _report(source, found, last_line, streams)
-                return
             if isinstance(done, MlcliError):
                 raise done
-            if done is not PAUSE:
+            if done is not None and done is not PAUSE:
                 for oddity in done[0]:
                     first = found.get(oddity.code, oddity._replace(rows=0))
                     found[oddity.code] = first._replace(rows=first.rows + oddity.rows)
                 last_line = max([last_line, *done[2]])
                 yield done[1]
+    _report(source, found, last_line, streams)
 
 
 def _report(source: Source, found: dict[str, Oddity], last_line: int, streams: bool) -> None:

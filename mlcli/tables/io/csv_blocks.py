@@ -13,6 +13,7 @@ from mlcli.core.arrays import Array
 from mlcli.tables.io import csv_rows
 from mlcli.tables.io.blocks import Block, Oddity
 from mlcli.tables.io.header import Header
+from mlcli.tables.io.plain_rows import PlainRows
 from mlcli.tables.io.quoting import Quoting
 from mlcli.tables.io.row_text import RowText
 from mlcli.tables.io.separators import CsvDialect
@@ -28,6 +29,7 @@ class Piece(NamedTuple):
     line: int  # on which it starts
     lines: int = 0  # how many it has, where they were counted
     last: bool = False
+    of_large_table: bool = False
 
 
 class _Rows:
@@ -65,9 +67,10 @@ class Parser(NamedTuple):
             text += b"\n"
         if not text:
             return Block([pa.nulls(0, pa.string())] * len(self.header.names), np.empty(0, np.int64))
-        if block := self._as_row_text(text, piece):
+        piece = piece._replace(text=text, lines=piece.lines or len(csv_rows.line_ends(text)))
+        if block := self._as_row_text(piece):
             return block
-        if block := self._regular(text, piece):
+        if block := self._in_place(piece) or self._regular(piece):
             return tidied(block, self.header, piece.last)
         block, short = self._ragged(text, piece.line)
         block = tidied(block, self.header, piece.last)
@@ -80,23 +83,30 @@ class Parser(NamedTuple):
         oddities = (Oddity("short_rows", len(short), short[0]),) if len(short) else ()
         return block._replace(oddities=block.oddities + oddities)
 
-    def _as_row_text(self, text: bytes, piece: Piece) -> Block | None:
-        """The block with most of its columns unparsed, if they are not wanted and every line is a full row."""
-        if (
-            self.wanted is None
-            or self.regular is None
-            or self.quoting.hides
-            or not 1 < self.width == len(self.header.names)
-        ):
+    @property
+    def _lines_may_be_rows(self) -> bool:
+        return not self.quoting.hides and 1 < self.width == len(self.header.names)
+
+    def _in_place(self, piece: Piece) -> Block | None:
+        if not (piece.of_large_table and self._lines_may_be_rows):
             return None
-        key, lines = (self.name, piece.line, len(text)), piece.lines or len(csv_rows.line_ends(text))
+        columns = PlainRows.of(piece.text, self.separator, self.width, piece.lines)
+        return Block(columns, np.arange(piece.line, piece.line + piece.lines)) if columns else None
+
+    def _as_row_text(self, piece: Piece) -> Block | None:
+        """The block with most of its columns unparsed, if they are not wanted and every line is a full row."""
+        if self.wanted is None or self.regular is None or not self._lines_may_be_rows:
+            return None
+        text, lines, key = piece.text, piece.lines, (self.name, piece.line, len(piece.text))
         converted: list[Any] = [None] * self.width
         block = Block(RowText(text, self.separator, self._all, converted), np.arange(piece.line, piece.line + lines))
         if key in self.regular and not self.wanted:
             return block
         first = sorted({0, *self.wanted})  # the first column tells most rows from blank ones and headers
         with suppress(pa.ArrowInvalid):
-            for position, cells in zip(first, self._columns(text, self.width, False, first)):
+            plain = self._in_place(piece)
+            found = [plain.columns[at] for at in first] if plain else self._columns(text, self.width, False, first)
+            for position, cells in zip(first, found):
                 converted[position] = cells
         if converted[0] is None or len(converted[0]) != lines:
             return None
@@ -107,18 +117,18 @@ class Parser(NamedTuple):
     def _all(self, text: bytes) -> list[Any]:
         return self._columns(text, self.width, pad=False)
 
-    def _regular(self, text: bytes, piece: Piece) -> Block | None:
+    def _regular(self, piece: Piece) -> Block | None:
         """The block, if all its rows are as wide as they should be."""
         try:
-            columns = self._columns(text, self.width, pad=False)
+            columns = self._all(piece.text)
         except pa.ArrowInvalid:
             return None
         named, rows = len(self.header.names), len(columns[0])
         if any(extra.null_count < rows for extra in columns[named:]):
             return None
-        if rows == (piece.lines or len(csv_rows.line_ends(text))):
+        if rows == piece.lines:
             return Block(columns[:named], np.arange(piece.line, piece.line + rows))
-        return self._placed(columns[:named], _Rows(text, piece.line, self.separator))
+        return self._placed(columns[:named], _Rows(piece.text, piece.line, self.separator))
 
     def _ragged(self, text: bytes, line: int) -> tuple[Block, Array]:
         """The block, and the lines of its short rows. Those are padded, and long ones cut, if only blank cells go."""

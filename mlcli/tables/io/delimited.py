@@ -25,6 +25,7 @@ from mlcli.tables.io.tidying import may_end_in_footer
 from mlcli.tables.names import match_names
 
 PIECE_BYTES = 2 << 20
+LARGE_CELLS = 3_000_000  # from here on, reading with kernels repays loading them
 _HEAD_BYTES = 128 << 10
 _BYTES_A_COLUMN = 4096  # a wide table gets larger pieces, so that the work on each column of one is worth starting
 _STREAMED_BYTES, _STREAMED_CELLS = 9 << 20, 2 << 20  # but a stream holds a few pieces at once, and must stay small
@@ -45,8 +46,9 @@ def delimited_source(raw: Bytes, options: FileOptions, purpose: Purpose) -> Sour
         wanted = [header.names.index(name) for name in match_names(purpose.wanted, header.names).values()]
         parser = parser._replace(wanted=wanted, regular=purpose.regular)
     _skip_to(text, header.data_line)
-    size = _piece_bytes(text.held, len(header.names), purpose)
-    pieces, expected = _pieces(text, parser, size), raw.size / size or 1
+    row_bytes, width = len(text.held) / max(len(csv_rows.line_ends(text.held)), 1), len(header.names)
+    size = _piece_bytes(row_bytes, width, purpose)
+    pieces, expected = _pieces(text, parser, size, LARGE_CELLS * row_bytes / width), raw.size / size or 1
     return Source(text.name, header.names, pieces, header.unnamed, separator, "line", expected, header.headless)
 
 
@@ -106,8 +108,7 @@ def _skip_to(text: TextBuffer, line: int) -> None:
             text.extend(max(_HEAD_BYTES, len(text.held) // 2))
 
 
-def _piece_bytes(head: bytes, width: int, purpose: Purpose) -> int:
-    row_bytes = len(head) / max(len(csv_rows.line_ends(head)), 1)
+def _piece_bytes(row_bytes: float, width: int, purpose: Purpose) -> int:
     usual = min(PIECE_BYTES, max(purpose.block_rows * row_bytes, _HEAD_BYTES))
     most = min(_STREAMED_BYTES, _STREAMED_CELLS * row_bytes / width) if purpose.streams else limits.MAX_ROW_BYTES
     return int(max(usual, min(_BYTES_A_COLUMN * width, most)))
@@ -138,15 +139,16 @@ def _head_rows(text: TextBuffer, dialect: CsvDialect, quoting: Quoting) -> list[
     return rows
 
 
-def _pieces(text: TextBuffer, parser: Parser, size: int) -> Pieces:
+def _pieces(text: TextBuffer, parser: Parser, size: int, large_bytes: float) -> Pieces:
     while True:
         text.fill(size)
+        large = max(text.raw.size, text.raw.taken) > large_bytes
         if parser.dialect.quotes:
             ends, row_ends = parser.quoting.checked(parser.width, text.ended)
         else:
             ends = row_ends = csv_rows.line_ends(text.held)
         if text.ended:
-            yield partial(parser.parse, Piece(text.held, text.line, last=True))
+            yield partial(parser.parse, Piece(text.held, text.line, last=True, of_large_table=large))
             return text.line + len(ends) - (text.held[-1:] in b"\r\n")
         if text.paused and text.raw.pauses(_FOOTER_SECONDS if may_end_in_footer(text.held) else 0):
             spare = row_ends[row_ends < len(text.held.removesuffix(b"\r"))]
@@ -154,7 +156,7 @@ def _pieces(text: TextBuffer, parser: Parser, size: int) -> Pieces:
             spare = row_ends[: max(len(row_ends) - HEAD_ROWS, len(row_ends) // 2) * (not text.paused)]
         if len(spare):
             line, lines = text.line, int(ends.searchsorted(spare[-1])) + 1
-            yield partial(parser.parse, Piece(text.take(spare[-1] + 1, lines), line, lines))
+            yield partial(parser.parse, Piece(text.take(spare[-1] + 1, lines), line, lines, of_large_table=large))
         elif len(text.held) - (row_ends[0] if len(row_ends) else 0) > limits.MAX_ROW_BYTES:
             text.line += int(ends.searchsorted(row_ends[0])) + 1 if len(row_ends) else 0
             raise text.too_long()

@@ -10,7 +10,6 @@ import pyarrow as pa
 from mlcli.base.errors import MlcliError
 from mlcli.core.arrays import Array
 from mlcli.settings.groups.reading import FileOptions
-from mlcli.tables import arrow
 from mlcli.tables.io.blocks import Block, Purpose, Source, each_block
 from mlcli.tables.io.row_text import RowText
 from mlcli.tables.io.sources import opened, rereadable
@@ -56,7 +55,7 @@ class Passes:
             rows = block.lines.searchsorted(lines[first:last])
             if isinstance(block.columns, RowText):
                 return block.columns.take(rows) if len(rows) else None
-            return [arrow.take(block.columns[at], rows) for at in range(len(self.header.names))]
+            return block.in_rows(rows, len(self.header.names))
 
         blocks = RowText.gathered([block for block in self.each(chosen) if block is not None])
         columns = [joined_columns([block[at] for block in blocks]) for at in range(len(self.header.names))]

@@ -11,6 +11,7 @@ from mlcli.core.arrays import Array
 from mlcli.tables import arrow
 from mlcli.tables.arrow import Cells
 from mlcli.tables.io.blocks import Block
+from mlcli.tables.io.plain_rows import PlainRows
 from mlcli.tables.names import level_key
 from mlcli.tables.parse.notation import PLAIN, Notation
 from mlcli.tables.parse.number_formats import COMMA, POINT, Number, plain
@@ -54,13 +55,37 @@ def parse_numbers(cells: Cells, missing: MissingTokens, notation: Notation = PLA
 
 def parse_number_columns(block: Block, notations: Mapping[int, Notation], missing: MissingTokens) -> list[Parsed]:
     """`parse_numbers` at each position. Short columns are read many at once, or the calls would outweigh the work."""
-    positions, step = list(notations), max(_BATCH_CELLS // max(len(block.lines), 1), 1)
-    parsed: list[Parsed] = []
+    parsed: dict[int, Parsed] = {}
+    if isinstance(block.columns, PlainRows) and (bare := [at for at, own in notations.items() if not own.bare_unit]):
+        parsed = _in_place(block.columns, bare, missing)
+    positions, step = [at for at in notations if at not in parsed], max(_BATCH_CELLS // max(len(block.lines), 1), 1)
     for start in range(0, len(positions), step):
         batch = positions[start : start + step]
         may_join = len(batch) > 1 and not any(notations[position].bare_unit for position in batch)
         together = _together(block, batch, missing) if may_join else []
-        parsed += together or [parse_numbers(block.columns[at], missing, notations[at]) for at in batch]
+        parsed.update(
+            zip(batch, together or [parse_numbers(block.columns[at], missing, notations[at]) for at in batch])
+        )
+    return [parsed[position] for position in notations]
+
+
+def _in_place(rows: PlainRows, positions: list[int], missing: MissingTokens) -> dict[int, Parsed]:
+    """The columns that need no text: whole numbers, and those whose first rows prove that the point is the mark."""
+    values, pointed, others = rows.decimals(positions, LONGEST_AMOUNT)
+    first = values[:, :_GLANCE]
+    proving = _proving(rows.cells(positions, np.arange(first.shape[1])), first)
+    parsed = {}
+    for at, (proven, row) in enumerate(zip(np.any(proving, axis=1), proving.argmax(axis=1).tolist())):
+        if pointed[at] and not proven:
+            continue
+        column = Parsed(values[at], NO_ROWS, {POINT: row} if proven else {})
+        if others[at]:  # such as NA and 1e-07
+            unread = np.flatnonzero(np.isinf(column.values))
+            cells = without_missing_tokens(rows.cells([positions[at]], unread), missing)
+            if (not proven and cells.null_count < len(cells)) or (cast := _cast(cells)) is None:
+                continue
+            column.values[unread] = cast
+        parsed[positions[at]] = _finite(column, missing) if missing.values or others[at] else column
     return parsed
 
 
@@ -109,13 +134,10 @@ def _plain_columns(pointed: Cells, mark: str, count: int, missing: MissingTokens
         return [Parsed(np.empty(0))] * count
     glanced = (np.arange(0, len(pointed), rows)[:, None] + np.arange(min(rows, _GLANCE))).ravel()
     glance = arrow.take(pointed, glanced)
-    try:
-        arrow.cast(glance, pa.float64())  # a cast is slow to fail on every cell
-        values = arrow.to_numpy(arrow.cast(pointed, pa.float64()), np.float64, np.nan)
-    except pa.ArrowInvalid:
+    if _cast(glance) is None or (values := _cast(pointed)) is None:  # a cast is slow to fail on every cell
         return []
     columns = values.reshape(count, rows)
-    proving = (np.isnan(_as_groups(glance, values[glanced])) & ~np.isnan(values[glanced])).reshape(count, -1)
+    proving = _proving(glance, columns[:, :_GLANCE])
     proven = proving.any(axis=1)
     parsed = [Parsed(own, NO_ROWS, {mark: row}) for own, row in zip(columns, proving.argmax(axis=1).tolist())]
     marked = proven if proven.all() else _have_points(pointed, rows)
@@ -128,6 +150,18 @@ def _plain_columns(pointed: Cells, mark: str, count: int, missing: MissingTokens
         for at in np.flatnonzero(marked & ~proven).tolist():
             parsed[at] = compared(*_by_mark(columns[at], groups[at], mark), (POINT, COMMA))
     return [_finite(own, missing) for own in parsed] if missing.values or np.isinf(values).any() else parsed
+
+
+def _cast(cells: Cells) -> Array | None:
+    try:
+        return arrow.to_numpy(arrow.cast(cells, pa.float64()), np.float64, np.nan)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _proving(pointed: Cells, values: Array) -> Array:
+    """Which cells have a point that cannot separate thousands. `values` are theirs, as columns x rows."""
+    return np.isnan(_as_groups(pointed, values.ravel())).reshape(values.shape) & np.isfinite(values)
 
 
 def _have_points(cells: Cells, rows: int) -> Array:

@@ -99,9 +99,8 @@ class _Reservoir:
         draws = self.random.random(len(block.lines))
         kept = np.flatnonzero(draws < self.share)
         self.labels.append((draws[kept], kept + self.rows, block.lines[kept]))
-        indices = arrow.from_numpy(kept)
-        for position, blocks in enumerate(self.columns):
-            blocks.append(arrow.call("take", block.columns[position], indices))
+        for blocks, cells in zip(self.columns, block.in_rows(kept, len(self.columns))):
+            blocks.append(cells)
         self.rows, self.held = self.rows + len(draws), self.held + len(kept)
         if self.held > 1.5 * self.most:
             self.thin()
