@@ -50,7 +50,9 @@ def test_dates_as_numbers(read):
     assert read.column(["45322", "45323.5"], "sold_on") == ("date", ["2024-01-31", "2024-02-01T12:00:00"])
     assert read.column(["202312", "202401"], "period") == ("date", ["2023-12-01", "2024-01-01"])
     assert read.column(["202312", "202413"], "monthly_pay")[0] == "number"
-    assert read.column(["45322", "45323"], "salary")[0] == "number"
+    assert read.column(["45322", "45323"], "last_seen") == ("date", ["2024-01-31", "2024-02-01"])
+    for name in ("salary", "last salary", "tickets_closed"):
+        assert read.column(["45322", "45323"], name)[0] == "number"
     assert read.column(["31012024", "01022024"], date_format="%d%m%Y") == ("date", ["2024-01-31", "2024-02-01"])
     assert read.column(["24-01-31", "24-02-01"], date_format="%y-%m-%d") == ("date", ["2024-01-31", "2024-02-01"])
 

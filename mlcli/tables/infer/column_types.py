@@ -35,6 +35,11 @@ _KEY_NAME = (
     r"unnamed: ?\d+(\.\d+)?|.*[#№]|[cfopsu]id|num|(row[ _]?)?index|row( ?names?|[ _]?num)?"
     rf"|.*(编号|序号|番号|번호)|номер|id([ _].*|no|num)|({_KEYED_THINGS})(id|no)"
 )
+_EVENT_NAME = (  # alone, since "tickets closed" is a count
+    r"(first|last) (seen|login|logon|visit|active|contact|used)|.* (since|until|expiry|deadline)|expiry|deadline"
+    r"|expires|(last )?(created|updated|modified)|joined|hired|registered|sign ?up|opened|closed"
+)
+_RECENT_SERIAL = 32_874  # the first day of 1990
 _PLAIN_AMOUNT = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
 _UNSPACED_LETTER = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
 
@@ -123,7 +128,8 @@ def may_be_date_numbers(name: str, numbers: NumericCells) -> bool:
         if low > 1800 * year and high < 2100 * year and numbers.whole:
             is_named = named_like_date(name) or re.search("month|period|yyyymm", name.lower())
             return bool(is_named or len(numbers.distinct(_ENOUGH_ROWS)) >= _ENOUGH_ROWS)
-    return bool(low >= 10_000 and high < 60_000 and named_like_date(name))
+    is_event = low >= _RECENT_SERIAL and re.fullmatch(_EVENT_NAME, " ".join(name_words(name)))
+    return bool(low >= 10_000 and high < 60_000 and (is_event or named_like_date(name)))
 
 
 def are_codes(numbers: NumericCells, words: RawCells) -> bool:
