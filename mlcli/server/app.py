@@ -105,7 +105,7 @@ async def _body(headers: dict[bytes, bytes], receive: Receive) -> bytes:
     while max(size, declared) <= limits.BODY_BYTES:
         if (message := await receive())["type"] != "http.request":
             raise Refusal(400, "The connection closed before the body was complete.")
-        parts.append(message["body"])
+        parts.append(message.get("body", b""))
         size += len(parts[-1])
         if not message.get("more_body") and size <= limits.BODY_BYTES:
             return b"".join(parts)

@@ -78,7 +78,16 @@ def _mlflow_records(sent: Any, features: Sequence[str]) -> list[Any]:
 
 
 def _each_named(records: list[Any], features: Sequence[str]) -> list[Any]:
-    return _named(features, records) if records and isinstance(records[0], list) else records
+    rows = list(map(_without_envelope, records))
+    return _named(features, rows) if rows and isinstance(rows[0], list) else records
+
+
+def _without_envelope(record: Any) -> Any:
+    """SageMaker's two ways to wrap the cells of a row."""
+    match record:
+        case {"features": list(cells)} | {"data": {"features": {"values": list(cells)}}} if len(record) == 1:
+            return cells
+    return record
 
 
 def _named(names: Any, rows: list[Any]) -> list[Record]:

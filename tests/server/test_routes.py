@@ -56,6 +56,16 @@ def test_the_requests_of_mlflow_and_sagemaker(server, records):
     bare = pd.DataFrame(two).drop(columns="customer_id").to_csv(index=False, header=False).encode()
     text = server.ask("/invocations", bare, content_type="text/csv")[1]
     assert [float(line.split(",")[-1]) for line in text.splitlines()] == [one["prob_yes"] for one in expected]
+    first, second = ([cell for name, cell in record.items() if name != "customer_id"] for record in two)
+    wrapped = [{"features": first}, {"data": {"features": {"values": second}}}]
+    lines = server.ask(
+        "/invocations", "\n".join(map(json.dumps, wrapped)).encode(), content_type="application/jsonlines"
+    )
+    for answers in (
+        server.ask("/invocations", {"instances": wrapped})[1]["predictions"],
+        map(json.loads, lines[1].split()),
+    ):
+        assert [one["prob_yes"] for one in answers] == [one["prob_yes"] for one in expected]
     assert server.ask("/ping")[0] == 200
 
 
