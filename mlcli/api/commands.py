@@ -147,10 +147,10 @@ def load(path: FilePath) -> "Model":
 
 
 @with_keywords
-def run(experiment: FilePath, **options: "Unpack[keywords.RunKeywords]") -> Training:
-    """Run an experiment file; keywords beat it. A study, a comparison or a search gives a `Ranking`.
+def run(experiment: FilePath, **options: "Unpack[keywords.RunKeywords]") -> Any:
+    """Run an experiment file; keywords beat it. The file decides what comes back.
 
-    A file with a `horizon` gives a `Forecast`.
+    One run gives a `Training`, and one with a `horizon` a `Forecast`. A study, comparison or search gives a `Ranking`.
     """
     from mlcli.settings.study import read_experiment
 

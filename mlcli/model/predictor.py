@@ -38,6 +38,8 @@ class Predictor:
             from mlcli.model.intervals import check_level
 
             check_level(self.model, self.interval)
+        if not self.name.strip():
+            raise MlcliError("--name is blank. Give a name for the column prediction, or leave it out.")
         if self.name != "prediction" and self.model.target is None:
             raise MlcliError(f"--name renames the column prediction, and {self.model.name} has none. Leave it out.")
 

@@ -1,6 +1,6 @@
 """Errors about a value that a YAML file set, with the line on which it did.
 
-A metric or a method is checked where it is used, far from the file, and those messages name the option or the value.
+A metric, method or column is checked where it is used, far from the file. Those messages name the option or the value.
 """
 
 import re
@@ -11,7 +11,8 @@ from mlcli.base.errors import MlcliError
 from mlcli.settings.groups.general import GeneralOptions
 from mlcli.settings.syntax import dashed
 
-_NAMES_A = {"metric": "metric", "require": "metric", "models": "model"}
+_COLUMN_KEYWORDS = "target", "drop", "features", "type", "time", "group", "weight", "series", "monotone"
+_NAMES_A = {"metric": "metric", "require": "metric", "models": "model"} | dict.fromkeys(_COLUMN_KEYWORDS, "no column")
 
 
 @contextmanager
@@ -30,8 +31,8 @@ def _place(settings: GeneralOptions, message: str) -> str | None:
         keyword, _, part = key.partition(".")
         if problem.startswith(f"--{dashed(keyword)} {part}=" if part else f"--{dashed(keyword)} "):
             return settings.places[key]
-        if keyword in _NAMES_A and _NAMES_A[keyword] in problem:
-            names = re.findall(r"[\w-]+", str(getattr(settings, keyword)))
-            if any(f'"{name}"' in problem for name in names):
+        if keyword in _NAMES_A and (named := re.search('"([^"]+)"', problem)) and _NAMES_A[keyword] in problem:
+            value = part or str(getattr(settings, keyword))
+            if re.search(rf"(?<![\w-]){re.escape(named[1])}(?![\w-])", value):
                 return settings.places[key]
     return None

@@ -185,6 +185,7 @@ def test_a_signature_shows_each_option():
     [
         ("metric: aucc", {}, r'^run.yaml line 3: There is no metric "aucc"'),
         ("metric: rmse", {}, r'^run.yaml line 3: "rmse" is a metric for regression'),
+        ("metric: pinball", {}, r'^run.yaml line 3: "pinball" is the metric of quantiles'),
         ("metric: auc\nrequire: [acuracy>0.5]", {}, r'^run.yaml line 4: There is no metric "acuracy"'),
         ("scale: zscor", {}, r"^run.yaml line 3: --scale zscor: there is no method"),
         ("impute:\n  age: mean\n  income: medain", {}, r"^run.yaml line 5: --impute income=medain: there is no"),

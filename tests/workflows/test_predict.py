@@ -129,6 +129,7 @@ def test_name_gives_a_submission_file(cli, samples):
     assert named[1:] == cli("predict", "model.joblib", samples / "houses.csv").stdout.splitlines()[1:]
     taken = cli("predict", "model.joblib", samples / "houses.csv", "--name", "lower", "--interval", "0.9", code=2)
     assert "is taken" in taken.stderr
+    assert "is blank" in cli("predict", "model.joblib", samples / "houses.csv", "--name", " ", code=2).stderr
 
 
 def test_json_lines_in_and_out(cli, churn, samples):

@@ -148,6 +148,12 @@ def test_a_bad_parameter_of_one_run_names_its_line():
         run("data: absent.csv\nmodel: tree\nparams:\n  criterion: gini\n  max_depth: deep\n")
 
 
+@pytest.mark.parametrize("setting", ["drop: [petal area]", "time: petal area", "type: {petal area: number}"])
+def test_an_unknown_column_names_its_line(samples, setting):
+    with pytest.raises(mlcli.MlcliError, match=r'study.yaml line 3: .* has no column "petal area"'):
+        run(f"data: {samples / 'plants.csv'}\ntarget: species\n{setting}\n")
+
+
 @pytest.mark.parametrize(("old", "new"), [('"metrics"', '"metricz"'), ('"seconds": ', '"seconds": "1", "was": ')])
 def test_a_damaged_record_is_fitted_again(cli, samples, old, new):
     study = f"data: {samples / 'plants.csv'}\ntarget: species\ngrid: {{model: [lda, baseline]}}\n"

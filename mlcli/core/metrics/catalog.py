@@ -64,6 +64,8 @@ def check_metric(name: str, task: str, also: Sequence[str] = ()) -> None:
         return
     if name == "cost" and task == METRICS[name].task:
         raise MlcliError('"cost" cannot steer a fit. The costs of errors set the threshold, so leave the metric out.')
+    if name == "pinball":
+        raise MlcliError('"pinball" is the metric of quantiles. --quantiles fits them to it, so leave the metric out.')
     choices = f"The metrics for {task} are {', '.join(fitting)}." if fitting else f"A {task} has no metrics."
     if name in METRICS:
         raise MlcliError(f'"{name}" is a metric for {METRICS[name].task}. {choices}')
