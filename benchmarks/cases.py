@@ -9,17 +9,17 @@ from peer_tables import STEPS
 
 QUICK, USUAL, LARGE = range(3)
 SMALL, MEDIUM, MILLION = 1000, 10_000, 1_000_000
-USUAL_ROWS = {"gappy": 50_000, "wide": 300, "text": 5000, "classes": 3000, "levels": 200_000}
+USUAL_ROWS = {"incomplete": 50_000, "wide": 300, "text": 5000, "classes": 3000, "levels": 200_000}
 
 # Each learner's table, and the parameters that make it equal to its peer in peer_learners.py.
 LEARNERS: dict[str, tuple[str, dict[str, Any]]] = {
     "baseline": ("ordinary", {}),
-    "linear": ("amounts", {}),
-    "ridge": ("amounts", {"alpha": 1}),
-    "lasso": ("amounts", {"alpha": 0.01}),
-    "elastic-net": ("amounts", {"alpha": 0.01}),
-    "log-linear": ("amounts", {}),
-    "glm": ("amounts", {"family": "gamma", "link": "log", "alpha": 0.001}),
+    "linear": ("skewed", {}),
+    "ridge": ("skewed", {"alpha": 1}),
+    "lasso": ("skewed", {"alpha": 0.01}),
+    "elastic-net": ("skewed", {"alpha": 0.01}),
+    "log-linear": ("skewed", {}),
+    "glm": ("skewed", {"family": "gamma", "link": "log", "alpha": 0.001}),
     "logistic": ("ordinary", {}),
     "lda": ("ordinary", {}),
     "svm": ("ordinary", {"kernel": "rbf", "C": 1}),
@@ -85,7 +85,7 @@ def _training(learner: str, shape: str, other: str = "", validated: bool = False
     settings: dict[str, Any] = {"data": "train.csv"} if shape == "blobs" else dict(TRAIN)
     settings |= {"model": learner, "params": LEARNERS.get(learner, ("", {}))[1]}
     settings |= {"output": f"{learner}-validated.joblib"} if validated else {"no_validate": True}
-    task, saved = "regression" if shape == "amounts" else "classification", f"{other}.pickle"
+    task, saved = "regression" if shape == "skewed" else "classification", f"{other}.pickle"
     ours = mlcli("train", **{"output": f"{learner}.joblib"} | settings)
     return ours, peer(f"{other} train train.csv y {task} {saved}", writes=saved)
 
@@ -109,13 +109,13 @@ def learners() -> Iterator[Case]:
     for learner, (shape, _) in LEARNERS.items():
         for rows, tier in _sizes(learner):
             yield from _train_and_predict(learner, shape, rows, tier, _training(learner, shape))
-    for learner, shape in (("logistic", "ordinary"), ("ridge", "amounts")):  # with validation, against a single fit
+    for learner, shape in (("logistic", "ordinary"), ("ridge", "skewed")):  # with validation, against a single fit
         training = _training(learner, shape, validated=True)
         yield Case(f"train {learner} validated", shape, 3000, USUAL, *training, _predicting(*training))
     for rows, tier in _sizes("auto"):
         training = _training("auto", "ordinary", "lightgbm" if tier == LARGE else "catboost", validated=True)
         yield from _train_and_predict("auto", "ordinary", rows, tier, training)
-    for shape in ("ordinary", "gappy", "levels"):
+    for shape in ("ordinary", "incomplete", "levels"):
         theirs = _training("boosting", shape)[1]
         ours = mlcli("train", **TRAIN, model="boosting", output="budget.joblib")._replace(half_of=theirs)
         yield Case("train boosting --budget", shape, MILLION, LARGE, ours, theirs, _predicting(ours, theirs))
@@ -134,7 +134,7 @@ def _step(step: str, shape: str, rows: int, tier: int) -> Case:
 def feature_steps() -> Iterator[Case]:
     for step in STEPS:
         has_missing = step.startswith(("impute", "outliers")) or step == "scale log"
-        shape = "text" if step.endswith(":200") else "gappy" if has_missing else "ordinary"
+        shape = "text" if step.endswith(":200") else "incomplete" if has_missing else "ordinary"
         if step != "scale zscore":  # which stands for preprocess among the subcommands
             yield from (_step(step, shape, rows, tier) for rows, tier in _sizes(step, 100_000) if tier != QUICK)
 

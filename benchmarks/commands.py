@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from measure import MLCLI, script
 
 INTERFACES = ("file", "pipe", "YAML", "Python", "DataFrame")
-USES_A_MODEL = ("predict", "evaluate", "explain")
+USES_A_MODEL = ("predict", "evaluate", "explain", "monitor")
 
 
 class Command(NamedTuple):

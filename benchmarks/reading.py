@@ -14,7 +14,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import shapes
 from losses import geometric_mean
 from measure import MLCLI, FailedError, Measurement, measure, script
@@ -23,7 +22,7 @@ from pyarrow import csv, parquet
 TABLES = [
     *(("ordinary", rows, "csv") for rows in (1000, 100_000, 1_000_000)),
     ("ordinary", 1_000_000, "parquet"),
-    *((shape, 300_000, "csv") for shape in ("gappy", "levels", "dated")),
+    *((shape, 300_000, "csv") for shape in ("incomplete", "levels", "dated", "precise")),
     ("text", 50_000, "csv"),
     ("wide", 1000, "csv"),
 ]
@@ -31,15 +30,6 @@ LARGE_TABLES = [("ordinary", rows, "csv") for rows in (3_000_000, 10_000_000)]
 PEERS = ("polars", "duckdb")
 ENOUGH_SECONDS = 1.0
 PATIENCE = 4  # a peer is stopped after so many times our time, and counts as that
-
-
-def dated(rows: int, world: np.random.Generator, random: np.random.Generator) -> shapes.Columns:
-    """A log of orders: a key, a day, a timestamp, and the columns of `levels`."""
-    seconds = (1.6e9 + random.integers(10**8, size=rows)).astype("datetime64[s]")
-    keys = pa.array([f"A-{number:07}" for number in random.permutation(rows)])
-    return {"order_id": keys, "day": seconds.astype("datetime64[D]"), "at": seconds} | shapes.levels(
-        rows, world, random
-    )
 
 
 def fastest(command: tuple[str, ...], folder: Path, timeout: float) -> Measurement:
@@ -57,7 +47,6 @@ def main() -> None:
     parser.add_argument("--large", action="store_true")
     parser.add_argument("--only", default="")
     options = parser.parse_args()
-    shapes.SHAPES["dated"] = dated
     ratios: dict[str, list[float]] = {"read": [], "eda": []}
     print("| Case | Time ratio | mlcli, s | Polars, s | DuckDB, s | mlcli, MB | Polars, MB | DuckDB, MB |")
     print("|---" * 8 + "|")

@@ -28,7 +28,7 @@ CASES = [
     ("split", "text", 200_000, "csv"),
     ("zscore", "ordinary", 10_000, "csv"),
     ("zscore", "ordinary", 1_000_000, "csv"),
-    ("median", "gappy", 1_000_000, "csv"),
+    ("median", "incomplete", 1_000_000, "csv"),
     ("onehot", "ordinary", 300_000, "csv"),
 ]
 LARGE_CASES = [("split", "ordinary", 10_000_000, "csv"), ("zscore", "ordinary", 10_000_000, "csv")]

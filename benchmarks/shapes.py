@@ -49,7 +49,7 @@ def ordinary(rows: int, world: Generator, random: Generator) -> Columns:
     return columns | {"y": _yes_or_no(score, random)}
 
 
-def amounts(rows: int, world: Generator, random: Generator) -> Columns:
+def skewed(rows: int, world: Generator, random: Generator) -> Columns:
     """The ordinary columns with a positive number as the target."""
     columns, score = _mixed(rows, world, random)
     return columns | {"y": np.exp(3 + 0.2 * score + 0.15 * random.normal(size=rows)).round(3)}
@@ -61,14 +61,14 @@ def blobs(rows: int, world: Generator, random: Generator) -> Columns:
     return _named((centres[:, random.integers(8, size=rows)] + random.normal(size=(24, rows))).round(4))
 
 
-def gappy(rows: int, world: Generator, random: Generator) -> Columns:
-    """Skewed amounts and whole-number counts, up to half of them blank, and a category with a long tail."""
+def incomplete(rows: int, world: Generator, random: Generator) -> Columns:
+    """Skewed numbers and whole-number counts, up to half of them blank, and a category with a long tail."""
     hidden = random.normal(size=(20, rows))
     codes = np.minimum(random.zipf(1.4, rows), 2000) - 1
     score = world.normal(size=20) @ hidden / 3 + (hidden[0] > 1) * hidden[10] + 0.5 * world.normal(size=2000)[codes]
     numbers = np.vstack([np.exp(3 + 1.5 * hidden[:10]).round(2), np.floor(np.exp(hidden[10:]))])
     blank = random.random(numbers.shape) < world.uniform(0, 0.5, (20, 1))
-    columns = {name: pa.array(values, mask=gaps) for (name, values), gaps in zip(_named(numbers).items(), blank)}
+    columns = {name: pa.array(values, mask=mask) for (name, values), mask in zip(_named(numbers).items(), blank)}
     return columns | {"c0": _levels(codes), "y": _yes_or_no(score - 1, random)}
 
 
@@ -104,7 +104,29 @@ def levels(rows: int, world: Generator, random: Generator) -> Columns:
     return _named(x) | {"shop": _levels(shops), "town": _levels(towns), "y": _yes_or_no(score, random)}
 
 
-SHAPES: dict[str, Shape] = {s.__name__: s for s in (ordinary, amounts, blobs, gappy, wide, text, classes, levels)}
+def dated(rows: int, world: Generator, random: Generator) -> Columns:
+    """A log of orders: a key, a day, a timestamp, and the columns of `levels`."""
+    seconds = (1.6e9 + random.integers(10**8, size=rows)).astype("datetime64[s]")
+    keys = pa.array([f"A-{number:07}" for number in random.permutation(rows)])
+    return {"order_id": keys, "day": seconds.astype("datetime64[D]"), "at": seconds} | levels(rows, world, random)
+
+
+def precise(rows: int, world: Generator, random: Generator) -> Columns:
+    """Computed numbers, with all 17 digits and a few exponents."""
+    x = random.normal(size=(12, rows)) * 10.0 ** world.integers(-2, 4, (12, 1))
+    return _named(x) | {"y": _yes_or_no(np.sign(x[0]), random)}
+
+
+def sales(rows: int, world: Generator, random: Generator) -> Columns:
+    """500 days of each of several stores, with a weekly cycle and a trend."""
+    store, day = np.divmod(np.arange(rows), 500)
+    level = np.exp(world.normal(4, 1, store.max() + 1))[store] * (1 + day / 2000) * world.uniform(0.7, 1.3, 7)[day % 7]
+    return {"day": np.datetime64("2024-01-01") + day, "store": _levels(store), "y": random.poisson(level)}
+
+
+SHAPES: dict[str, Shape] = {
+    s.__name__: s for s in (ordinary, skewed, blobs, incomplete, wide, text, classes, levels, dated, precise, sales)
+}
 
 
 def write(shape: str, rows: int, path: Path, seed: int = 0) -> None:
