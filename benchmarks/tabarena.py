@@ -46,7 +46,8 @@ def play(entry: dict[str, Any], folder: Path, fold: int, options: list[str]) -> 
         predicting = measure((*MLCLI, "predict", "m.joblib", "test.csv", "-o", "out.csv"), work)
         found = error(table[target][tested].str.strip(), work / "out.csv", task)
         size = (work / "m.joblib").stat().st_size / 2**20
-    return {"error": found, "train_s": training.seconds, "predict_s": predicting.seconds, "model_mb": size}
+    seconds = {"train_s": training.seconds, "predict_s": predicting.seconds}
+    return {"error": found, **seconds, "train_mb": training.megabytes, "model_mb": size}
 
 
 def standings(ours: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,7 @@ spread that was fitted without it, and a quantile of each tail of those ratios t
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -133,15 +133,16 @@ def fit_intervals(
     return Intervals(tuple(spreads), even, len(rows), ends[0] >= 0, tails, ends, horizon)
 
 
-def allow_for_averaging(model: TrainedModel, table: Table, truth: Array, tests: list[Array]) -> TrainedModel:
-    """Narrow the intervals of a model that averages its folds' fits. `tests` are each fold's held-out rows of `table`.
+def allow_for_averaging(
+    model: TrainedModel, names: Collection[str], table: Table, truth: Array, tests: list[Array]
+) -> TrainedModel:
+    """Narrow the intervals where the named members average their folds' fits. `tests` are each fold's held-out rows.
 
     A held-out error is that of one fit, and the average errs less. No row is new to all the fits, but a row's errors
     under the fits that learned from it shrink alike, so their average gains about as much there as on new rows.
     """
     intervals, folds = model.extras.get("intervals"), len(tests)
-    by_name = {member.name: [m for m in model.members if m.name == member.name] for member in model.members}
-    averaged = [members for members in by_name.values() if len(members) == folds]
+    averaged = [[member for member in model.members if member.name == name] for name in names]
     if not isinstance(intervals, Intervals) or not averaged or folds < 3:
         return model
     tests = [test[:: len(test) * folds // AVERAGING_ROWS + 1] for test in tests]

@@ -20,6 +20,7 @@ from mlcli.settings.commands.fitting import FitSettings
 from mlcli.tables.table import Column, Table
 from mlcli.training.monotone import constraints
 from mlcli.training.problem import Problem
+from mlcli.training.trials import Trial
 from mlcli.training.validation import Validation
 from mlcli.version import __version__
 
@@ -54,7 +55,7 @@ def assemble(
         extras["background"] = background(features, problem.context)
     if held_out is not None and problem.task == "regression":
         extras["intervals"] = _intervals(features, held_out, validation)
-    model = TrainedModel(
+    return TrainedModel(
         task=problem.task,
         name=name,
         features=features.specs,
@@ -69,11 +70,6 @@ def assemble(
         group=problem.group,
         extras=extras,
     )
-    if "intervals" in extras and validation.folds_cover_all:
-        from mlcli.model.intervals import allow_for_averaging
-
-        return allow_for_averaging(model, features, problem.target.values, [fold.test for fold in validation.folds])
-    return model
 
 
 def _intervals(features: Table, held_out: Scored, validation: Validation) -> Stored:
@@ -85,6 +81,16 @@ def _intervals(features: Table, held_out: Scored, validation: Validation) -> Sto
     if problem.time in features.columns and context.times is not None:
         horizon = fit_horizon(problem.time, context.times, [fold.test for fold in validation.folds], truth, predictions)
     return fit_intervals(features.take(rows), truth, predictions, context.take(rows), horizon)
+
+
+def with_narrower_intervals(model: TrainedModel, validation: Validation, trials: list[Trial]) -> TrainedModel:
+    if "intervals" not in model.extras or not validation.folds_cover_all:
+        return model
+    from mlcli.model.intervals import allow_for_averaging
+
+    problem, tests = validation.problem, [fold.test for fold in validation.folds]
+    by_fold = [trial.name for trial in trials if trial.has_a_fit_for_each_fold(validation)]
+    return allow_for_averaging(model, by_fold, problem.features, problem.target.values, tests)
 
 
 def with_prediction_profile(model: TrainedModel, *predictions: Array) -> TrainedModel:

@@ -1,5 +1,6 @@
 """A learner as the user asked for it, scored on held-out rows, and then fitted on all rows."""
 
+import math
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -27,6 +28,8 @@ from mlcli.training.validation import Validation
 
 # Metrics that a better threshold can raise. Precision, recall and specificity alone are best at a useless extreme.
 THRESHOLD_METRICS = ("f1", "mcc", "balanced_accuracy")
+# Members with folds of their own share about so many fits by weight. More would add size and time, and no accuracy.
+FITS_IN_A_BLEND = 48
 
 
 @dataclass(frozen=True)
@@ -134,9 +137,10 @@ def finish(
         with nullcontext() if trial.name == candidate.name else collecting():
             fits = final_fits(trial, validation, own)
         pending -= 0 if trial.fits else trial.seconds
+        if trial.has_own_folds:
+            fits = fits[: math.ceil(weight * FITS_IN_A_BLEND)]
         for fold, (pipeline, fitted, trend) in enumerate(fits):
-            has_own_folds = len(trial.fits) > len(validation.folds)
-            key = trial.learner.needs, fold if trial.fits else None, trial.name if has_own_folds else ""
+            key = trial.learner.needs, fold if trial.fits else None, trial.name if trial.has_own_folds else ""
             pipelines.setdefault(key, pipeline)
             members.append(Member(trial.name, list(pipelines).index(key), fitted, weight / len(fits), trend))
     return tuple(pipelines.values()), tuple(members)

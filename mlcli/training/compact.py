@@ -4,6 +4,7 @@ The teacher can label any row, so the student sees many more rows than the table
 """
 
 import copy
+import math
 import time
 from dataclasses import replace
 from functools import partial
@@ -30,6 +31,7 @@ from mlcli.training.wrapping import set_up
 
 # Of the learning rate, chosen on the first fold. A slow student skips what the teacher memorised of a noisy table.
 PACES = (0.25, 1.0)
+TEACHER_SHARE = 0.25  # of a budget
 MADE_UP_ROWS = 30_000
 CANDIDATES = 30  # rows among which a similar one is sought
 MOST_SWAPPED = 0.5  # of a made-up row's cells
@@ -39,31 +41,39 @@ MOST_LEAF_VALUES = 96_000  # each takes about eight characters of SQL
 
 def fit_compact(portfolio: Portfolio, validation: Validation, settings: FitSettings, context: Context) -> Ensemble:
     """A fold's student is taught by fits that never saw the fold, so its score holds on new rows."""
-    began, teacher = time.monotonic(), fit_ensemble(portfolio, validation, context.share(0.5))
+    # A member with folds of its own would have to be fitted again for each student.
+    portfolio = portfolio._replace(contenders=tuple(one._replace(more_folds=0) for one in portfolio.contenders))
+    began, teacher = time.monotonic(), fit_ensemble(portfolio, validation, context.share(TEACHER_SHARE))
     validation, problem = teacher.validation, validation.problem
+    folds, threads = len(validation.folds), parallel.threads()
 
-    def held_out(index: int, pace: float) -> Array:
-        progress("Teaching one small booster", index / (len(validation.folds) + 1))
-        fold, rounds_left = validation.folds[index], 2 + (len(validation.folds) - index) // parallel.CORES
-        own, rows = context.branch(index).share(1 / rounds_left), np.arange(len(problem.target))[fold.train]
+    def held_out(index: int, pace: float, rounds_left: int) -> Array:
+        progress("Teaching one small booster", index / (folds + 1))
+        fold, own = validation.folds[index], context.branch(index).share(1 / rounds_left)
         fits = [[_fit_without(trial, validation, index, own)] for trial, _ in teacher.members]
-        student = _student(teacher, fits, problem.take(rows), settings, pace, own)
+        student = _student(teacher, fits, problem.take(np.arange(len(problem.target))[fold.train]), settings, pace, own)
         return _predict(student, problem.features.take(fold.test))
 
+    def rounds_from(index: int) -> int:
+        return math.ceil((folds - index) / threads)
+
     with collecting():  # notices would be about made-up rows
-        truth, tried = problem.target.take(validation.folds[0].test), parallel.each(partial(held_out, 0), PACES)
+        truth = problem.target.take(validation.folds[0].test)
+        tried = parallel.each(partial(held_out, 0, rounds_left=rounds_from(1) + 3), PACES)
         best = int(np.argmin([validation.row_losses(truth, made) @ truth.row_weights() for made in tried]))
-        others = parallel.each(lambda index: held_out(index, PACES[best]), range(1, len(validation.folds)))
-        fits = [list(final_fits(trial, validation, context)) for trial, _ in teacher.members]
-        student = _student(teacher, fits, problem, settings, PACES[best], context)
-    predictions = np.concatenate([tried[best], *others])
+        # The saved student gets twice the time of the others, and first, so a budget cannot leave it below its score.
+        own = context.share(2 / (rounds_from(1) + 2))
+        fits = [list(final_fits(trial, validation, own)) for trial, _ in teacher.members]
+        student = _student(teacher, fits, problem, settings, PACES[best], own)
+        later = parallel.each(lambda index: held_out(index, PACES[best], rounds_from(index)), range(1, folds))
+    predictions = np.concatenate([tried[best], *later])
     combiner = plain_average(problem)
     trial = Trial("boosting", Boosting(), predictions, time.monotonic() - began, [student])
     return Ensemble(((trial, 1.0),), combiner, validation, combiner.finish(predictions))
 
 
 def _fit_without(trial: Trial, validation: Validation, index: int, context: Context) -> Fit:
-    if validation.folds_cover_all and len(trial.fits) == len(validation.folds):
+    if trial.has_a_fit_for_each_fold(validation):
         return trial.fits[index]
     one_fold = copy.copy(validation)
     one_fold.whole = validation.folds[index]

@@ -12,6 +12,7 @@ import numpy as np
 
 from mlcli.core.arrays import Array
 from mlcli.core.context import Context
+from mlcli.core.runtime import memory
 from mlcli.core.stats import splits
 from mlcli.training.auto.choices import MOST_ROWS, blend_weights, is_promising
 from mlcli.training.portfolio import Contender, Portfolio
@@ -21,6 +22,7 @@ from mlcli.training.validation import Fold, Validation
 
 CLEAN_STEPS = 24  # of the first booster, each of 16 trees
 CURIOSITY = 0.1  # added to each family's weight in the blend, so that one without any is still tried now and then
+MEMORY_SHARE = 0.4  # beyond which a budget starts no further variation
 UNTIMED_ROUND = 4  # variations that are chosen at once without a deadline, whatever the size of a cluster
 
 Task = tuple[Contender, Context, float]  # with the loss of its rival
@@ -39,21 +41,24 @@ class Contest:
         sizes = Counter(contender.family for contender in self.entered if contender.trusted)
         return np.array([contender.trusted and 1 / sizes[contender.family] for contender in self.entered], float)
 
+    @property
+    def kind(self) -> str:
+        """Of the table, as the first member has shown."""
+        return "clean" if (self.trials[0].steps or 0) >= CLEAN_STEPS else "noisy"
+
     def run(self) -> None:
         first, *others = self.portfolio.contenders
         self._record(first, cross_fit(first.name, first.learner, self.validation, self._until_deadline(self.context)))
         if not self.portfolio.blends or not self._is_complete(self.trials[0]):
             return
-        kind = "if clean" if (self.trials[0].steps or 0) >= CLEAN_STEPS else "if noisy"
-        self._enter([contender for contender in others if contender.stage in ("always", kind)])
+        self._enter([contender for contender in others if contender.stage in ("always", f"if {self.kind}")])
         probes = self._fit([contender for contender in others if contender.stage == "probe"] if self._places() else [])
         ruled_out = {probe.family for probe, trial in probes if not self._is_promising(trial)}
         if len(ruled_out) < len(probes):
             self._enter([contender for contender in others if contender.stage == "if promising"])
-        waiting = [
-            contender for contender in others if contender.stage == "variation" and contender.family not in ruled_out
-        ]
-        while self._places() and (waiting := list(filter(self._has_time_for, waiting))):
+        stages = "variation", f"variation if {self.kind}"
+        waiting = [contender for contender in others if contender.stage in stages and contender.family not in ruled_out]
+        while self._places() and self._has_memory() and (waiting := list(filter(self._has_time_for, waiting))):
             self._enter(self._next_variations(waiting))
 
     def _enter(self, contenders: list[Contender]) -> None:
@@ -133,6 +138,10 @@ class Contest:
     def _places(self) -> int:
         return (self.portfolio.most or len(self.portfolio.contenders)) - len(self.trials)
 
+    def _has_memory(self) -> bool:
+        """Every member's fits are held until the blend is chosen, so a long budget could fill the memory."""
+        return self.context.deadline == math.inf or memory.fits(memory.used(), MEMORY_SHARE)
+
     def _seconds_left(self) -> float:
         """Time is kept back for choosing the blend, and for the final fits of members whose folds will not do."""
         blending = self.blending_seconds * (len(self.validation.panels) + 3)
@@ -160,7 +169,7 @@ def _fit_member(validation: Validation, task: Task) -> Trial:
         here = validation.part(slice(None)) if validation.cluster else validation
         return cross_fit(contender.name, contender.learner, here, context, rival)
     trial = cross_fit(contender.name, contender.learner, own, context, rival)
-    return replace(trial, predictions=trial.predictions[np.argsort(own.rows)[validation.rows]])
+    return replace(trial, predictions=trial.predictions[np.argsort(own.rows)[validation.rows]], has_own_folds=True)
 
 
 def _own_folds(validation: Validation, more: int, context: Context) -> Validation | None:

@@ -13,7 +13,7 @@ from mlcli.evaluation.scores import Scores, score
 from mlcli.model.model import TrainedModel
 from mlcli.settings.clock import started
 from mlcli.settings.commands.fitting import FitSettings
-from mlcli.training.assembling import assemble, training_sample, with_prediction_profile
+from mlcli.training.assembling import assemble, training_sample, with_narrower_intervals, with_prediction_profile
 from mlcli.training.candidates import Candidate, finish
 from mlcli.training.ensemble import Tried
 from mlcli.training.problem import Problem
@@ -92,6 +92,7 @@ def conclude(
     scores = None if settings.no_validate else held_out_scores(candidate, validation, settings.report is not None)
     pipelines, members = finish(candidate, validation, context)
     model = assemble(validation, settings, candidate.name, params, pipelines, members, candidate.scored)
+    model = with_narrower_intervals(model, validation, [trial for trial, _ in candidate.blend])
     model = replace(model, combiner=candidate.combiner, decision_weights=candidate.decision_weights)
     sample = training_sample(model, validation.problem)
     model = with_prediction_profile(model, candidate.scored.predictions, sample.predictions)

@@ -41,6 +41,10 @@ class Trial:
     steps: int | None = None  # where early stopping settled
     losses: Array = field(default_factory=lambda: np.empty(0))
     correction: Correction = field(default_factory=Correction)  # that a final fit needs
+    has_own_folds: bool = False  # its fits are not those of the validation's folds
+
+    def has_a_fit_for_each_fold(self, validation: Validation) -> bool:
+        return validation.folds_cover_all and len(self.fits) == len(validation.folds) and not self.has_own_folds
 
 
 def cross_fit(name: str, learner: Learner, validation: Validation, context: Context, rival: float = math.inf) -> Trial:

@@ -141,5 +141,5 @@ def test_the_average_of_noisy_fits_gets_the_bounds_that_it_needs():
         return np.mean((lower <= truth) & (truth <= upper))
 
     assert coverage(model) > 0.83
-    narrowed = allow_for_averaging(model, table, truth, [np.flatnonzero(fold == k) for k in range(folds)])
+    narrowed = allow_for_averaging(model, ["noisy"], table, truth, [np.flatnonzero(fold == k) for k in range(folds)])
     assert coverage(narrowed) == pytest.approx(0.8, abs=0.02)

@@ -45,3 +45,16 @@ def test_free_text_is_left_out_so_that_the_model_can_be_exported(samples, tmp_pa
     mlcli.export(trained, output=tmp_path / "m.sql")
     with pytest.raises(mlcli.MlcliError, match="there is only"):
         mlcli.train(samples / "reviews.csv", "sentiment", compact=True, drop="product")
+
+
+def test_a_budget_serves_the_saved_booster_before_the_later_folds(monkeypatch, samples):
+    student, calls = compact._student, []
+
+    def noted(teacher, fits, problem, settings, pace, context):
+        calls.append((len(problem.target), context.seconds_left()))
+        return student(teacher, fits, problem, settings, pace, context)
+
+    monkeypatch.setattr(compact, "_student", noted)
+    mlcli.train(samples / "plants.csv", "species", compact=True, cv=4, budget=3600, params={"members": 2})
+    saved = len(compact.PACES)
+    assert calls[saved][0] == max(rows for rows, _ in calls) and calls[saved][1] > 1.5 * calls[0][1]

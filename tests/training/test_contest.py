@@ -3,6 +3,9 @@ import pandas as pd
 import pytest
 
 import mlcli
+from mlcli.core.runtime import memory
+from mlcli.training.auto.portfolio import Traits
+from mlcli.training.auto.variations import STAGES, variations
 
 
 def members(result):
@@ -43,6 +46,30 @@ def test_variations_on_their_own_folds_are_scored_on_the_right_rows_and_repeat_f
     frame = pd.DataFrame(random.normal(size=(200, 3))).add_prefix("x")
     frame["y"] = frame.x0 * frame.x1 + frame.x2 + 0.3 * random.normal(size=200)
     first, second = (mlcli.train(frame, "y", params={"members": 6}, jobs=jobs) for jobs in (1, 2))
-    varied = [member for name, member in members(first).items() if name in ("slow boosting", "fine mlp")]
+    varied = [member for name, member in members(first).items() if name in ("boosting 2", "mlp 2")]
     assert len(members(first)) == 6 and varied and all(member["score"] < 0.6 * frame.y.std() for member in varied)
     pd.testing.assert_frame_equal(first.model.predict(frame), second.model.predict(frame))
+
+
+@pytest.mark.parametrize("stage", STAGES.values())
+def test_every_learned_variation_is_a_valid_learner_with_a_name_of_its_own(stage):
+    traits = Traits(rows=1000, columns=10, classes=2, has_text=False, skewed=False, monotone=False)
+    specs = [spec for spec in variations() if spec.stage == stage]
+    assert {type(spec.learner(traits)).__name__ for spec in specs} == {"Boosting", "Mlp"}
+    assert len({spec.name for spec in specs}) == len(specs)
+
+
+def test_a_minor_variation_keeps_only_some_of_its_fits():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(200, 3))).add_prefix("x")
+    result = mlcli.train(frame.assign(y=frame.x0 * frame.x1 + random.normal(size=200)), "y", params={"members": 14})
+    stored = result.model.stored.members
+    minor = [name for name, one in members(result).items() if name[-1].isdigit() and 0 < one["weight"] < 0.15]
+    assert minor and all(0 < sum(member.name == name for member in stored) < 10 for name in minor)
+    assert sum(member.weight for member in stored) == pytest.approx(1)
+
+
+def test_a_budget_starts_no_variation_when_memory_is_short(monkeypatch, samples):
+    monkeypatch.setattr(memory, "used", memory.available)
+    default, long = (mlcli.train(samples / "plants.csv", "species", budget=budget) for budget in (None, 600))
+    assert members(long).keys() == members(default).keys()

@@ -21,6 +21,13 @@ def fits(size: int, share: float = 1.0) -> bool:
     return size <= SURELY_FITS or size <= available() * share
 
 
+def used() -> int:
+    """In bytes, by this process."""
+    import psutil
+
+    return int(psutil.Process().memory_info().rss)
+
+
 def process_limits() -> list[int]:
     """What `ulimit -v` and `ulimit -d` allow, in bytes. Only Linux enforces them."""
     if sys.platform != "linux":

@@ -13,8 +13,10 @@ from mlcli.training.validation import HOLDOUT_FROM
 
 # A table is clean if the first booster's validation loss kept falling for long, and else noisy.
 # A probe is a small fit that only tells whether to fit the members marked "if promising".
-# Variations are tried under --budget or -p members.
-Stage = Literal["always", "if noisy", "if clean", "probe", "if promising", "variation"]
+# Variations are tried under --budget or -p members, from a list for each kind of table.
+Stage = Literal[
+    "always", "if noisy", "if clean", "probe", "if promising", "variation", "variation if noisy", "variation if clean"
+]
 
 MANY_CLASSES = 20
 SMALL_ROWS, LARGE_ROWS = 12_000, 40_000
