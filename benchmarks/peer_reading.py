@@ -9,7 +9,9 @@ from itertools import combinations
 
 
 def with_mlcli(job: str, data: str) -> None:
-    import mlcli.__main__  # noqa: F401 - for its settings of the process
+    from mlcli.__main__ import set_up_process
+
+    set_up_process()
     from mlcli.settings.groups.reading import FileOptions
     from mlcli.tables.reading import read_table
 

@@ -24,11 +24,9 @@ def supervise(code: int, message: str) -> None:
         return
     import ctypes
 
-    # Limits count reserved addresses too, and these allocators reserve up to a gigabyte that they never use.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     libc = ctypes.CDLL(None)
     if hasattr(libc, "mallopt"):
-        libc.mallopt(-8, 1)  # M_ARENA_MAX
+        libc.mallopt(-8, 1)  # M_ARENA_MAX: limits count the addresses that each further arena reserves
     heard = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGCHLD}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it was left ignored, the child's status would be lost
     before = signal.pthread_sigmask(signal.SIG_BLOCK, heard)
