@@ -4,7 +4,7 @@ python benchmarks/large.py commands|peers|cluster [--rows N] [--folder DIR]
 
 `commands` runs each command on a CSV file. `peers` sets train beside XGBoost's external memory, on a Parquet folder,
 and LightGBM's two-round loading, on a CSV file. `cluster` sets it beside xgboost.dask on local workers. The
-documented figures are for 10, 4 and 4 million rows. Tables stay in --folder for the next run.
+documented figures are for 10, 30 and 4 million rows. Tables stay in --folder for the next run.
 """
 
 import argparse
