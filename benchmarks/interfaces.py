@@ -7,13 +7,14 @@ A DataFrame's time includes importing pandas and reading the file with it.
 
 import argparse
 import tempfile
+from functools import cache, partial
 from pathlib import Path
 
+from cases import TRAIN
 from commands import INTERFACES, Command, mlcli
 from run import Bench
 
 ROWS = 2000, 200_000
-TRAIN = {"data": "train.csv", "target": "y"}
 QUANTILES = mlcli("train", **TRAIN, quantiles="0.1,0.9", output="quantiles.joblib")
 ANOMALIES = mlcli("train", data="train.csv", model="isolation-forest", output="anomalies.joblib")
 
@@ -40,10 +41,10 @@ def main() -> None:
     only = parser.parse_args().only
     print(f"| Seconds | Rows | {' | '.join(INTERFACES)} |\n|---|{'--:|' * (len(INTERFACES) + 1)}")
     with tempfile.TemporaryDirectory() as scratch:
-        benches: dict[tuple[str, int], Bench] = {}
+        bench_for = cache(partial(Bench, Path(scratch), repeats=1, timeout=600))
         for name, (shape, command) in CASES.items():
             for rows in ROWS if name.startswith(only) else ():
-                bench = benches.setdefault((shape, rows), Bench(Path(scratch), shape, rows, repeats=1, timeout=600))
+                bench = bench_for(shape, rows)
                 seconds = [bench.run(command._replace(interface=interface)).seconds for interface in INTERFACES]
                 print(f"| {name} | {rows:,} | {' | '.join(f'{own:.2f}' for own in seconds)} |", flush=True)
 

@@ -78,8 +78,9 @@ def _mlflow_records(sent: Any, features: Sequence[str]) -> list[Any]:
 
 
 def _each_named(records: list[Any], features: Sequence[str]) -> list[Any]:
-    rows = list(map(_without_envelope, records))
-    return _named(features, rows) if rows and isinstance(rows[0], list) else records
+    if not records or not isinstance(_without_envelope(records[0]), list):
+        return records
+    return _named(features, list(map(_without_envelope, records)))
 
 
 def _without_envelope(record: Any) -> Any:

@@ -56,8 +56,9 @@ def parse_numbers(cells: Cells, missing: MissingTokens, notation: Notation = PLA
 def parse_number_columns(block: Block, notations: Mapping[int, Notation], missing: MissingTokens) -> list[Parsed]:
     """`parse_numbers` at each position. Short columns are read many at once, or the calls would outweigh the work."""
     parsed: dict[int, Parsed] = {}
-    if isinstance(block.columns, PlainRows) and (bare := [at for at, own in notations.items() if not own.bare_unit]):
-        parsed = _in_place(block.columns, bare, missing)
+    if isinstance(block.columns, PlainRows):
+        unscaled = [at for at, own in notations.items() if not own.bare_unit]
+        parsed = _in_place(block.columns, unscaled, missing) if unscaled else {}
     positions, step = [at for at in notations if at not in parsed], max(_BATCH_CELLS // max(len(block.lines), 1), 1)
     for start in range(0, len(positions), step):
         batch = positions[start : start + step]
